@@ -1,0 +1,88 @@
+"""Checks on plain arguments, and the limits on what gets built."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .errors import LimitError, ShapeError
+
+Seed = int | np.random.Generator | np.random.RandomState | None
+
+# NumPy stops at 64 axes, and contractions need a few of their own.
+MAX_ORDER = 60
+
+
+@dataclass(slots=True)
+class Limits:
+    """The most entries that tensalg stores in one dense array. Assign to change a limit.
+
+    Attributes
+    ----------
+    numeric_entries : int
+        250 million at first, which is 2 GB of float64.
+    exact_entries : int
+        One million at first.
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.limits.exact_entries
+    1000000
+    """
+
+    numeric_entries: int = 250_000_000
+    exact_entries: int = 1_000_000
+
+
+limits = Limits()
+
+
+def entry_limit(exact: bool) -> int:
+    return limits.exact_entries if exact else limits.numeric_entries
+
+
+def check_size(shape: Sequence[int], exact: bool) -> None:
+    """Refuse a dense array that is past the limit, before any memory is taken."""
+    entries = math.prod(shape)
+    if entries > entry_limit(exact):
+        name = "exact_entries" if exact else "numeric_entries"
+        raise LimitError(
+            f"A dense array of shape {tuple(shape)} has {entries:,} entries, past the limit of "
+            f"{entry_limit(exact):,}. Contract the tensor first, as in T(W, W, W), or raise "
+            f"tensalg.limits.{name}."
+        )
+
+
+def check_order(order: int) -> None:
+    if order > MAX_ORDER:
+        raise LimitError(f"Order {order} is past the limit of {MAX_ORDER} modes.")
+
+
+def as_integer(value: Any, name: str, minimum: int | None = None) -> int:
+    """Read a whole-number argument; floats and bools are mistakes."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
+        raise TypeError(f"{name} must be an integer, not {value!r}.")
+    number = operator.index(value)
+    if minimum is not None and number < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {number}.")
+    return number
+
+
+def axis_of(mode: Any, order: int) -> int:
+    """Turn a mode, counted from 1, into an axis, counted from 0."""
+    number = as_integer(mode, "A mode")
+    if number < 1:
+        raise ShapeError(f"There is no mode {number}: modes count from 1, as in the literature.")
+    if number > order:
+        raise ShapeError(f"There is no mode {number} in a tensor of order {order}.")
+    return number - 1
+
+
+def as_generator(seed: Seed) -> np.random.Generator:
+    if isinstance(seed, np.random.RandomState):
+        return np.random.default_rng(seed.randint(2**32, size=4, dtype=np.uint32))
+    return np.random.default_rng(seed)
