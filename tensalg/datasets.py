@@ -1,0 +1,187 @@
+"""Planted problems: data drawn from known parameters, for testing methods that recover them.
+
+The order of the random draws is part of each definition, so a seed always names the same problem.
+"""
+
+import itertools
+import math
+import numbers
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .activations import activation_named
+from .checks import Seed, as_generator, as_integer, check_size
+from .tensor import Tensor
+
+__all__ = ["PlantedNetwork", "make_network", "make_orthogonal_tensor"]
+
+_TEST_ROWS = 20_000
+_RELATIVE_NOISE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class PlantedNetwork:
+    """Data from the network f(x) = a2 · σ(A1ᵀx + b1) + b2, as `make_network` returns it.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n, d)
+        Training inputs.
+    y : ndarray of shape (n,)
+        Training labels: f(X) plus Gaussian noise.
+    X_test : ndarray of shape (20000, d)
+        Test inputs.
+    f_test : ndarray of shape (20000,)
+        f(X_test), without noise.
+    deviation : float
+        The standard deviation of the noise in `y`.
+    activation : str
+        The name of σ.
+    A1 : ndarray of shape (d, k)
+        Hidden weights, a column per unit.
+    b1, a2 : ndarray of shape (k,)
+        Hidden biases and output weights.
+    b2 : float
+        The output bias.
+
+    Examples
+    --------
+    >>> from tensalg.datasets import make_network
+    >>> make_network("relu", d=4, k=2, n=100, rng=0).A1.shape
+    (4, 2)
+    """
+
+    X: np.ndarray = field(repr=False)
+    y: np.ndarray = field(repr=False)
+    X_test: np.ndarray = field(repr=False)
+    f_test: np.ndarray = field(repr=False)
+    deviation: float
+    activation: str
+    A1: np.ndarray
+    b1: np.ndarray
+    a2: np.ndarray
+    b2: float
+
+
+def make_orthogonal_tensor(
+    k: int, noise: float = 0.0, *, rng: Seed = None
+) -> tuple[Tensor, np.ndarray, np.ndarray]:
+    """Draw Σⱼ wⱼ vⱼ⊗vⱼ⊗vⱼ with orthonormal vⱼ, and add symmetric Gaussian noise.
+
+    Parameters
+    ----------
+    k : int
+        The number of components, and the size of each mode.
+    noise : float
+        The Frobenius norm of the noise over that of the signal.
+    rng : int or numpy.random.Generator, optional
+        The source of randomness.
+
+    Returns
+    -------
+    tensor : Tensor of shape (k, k, k)
+        Dense and symmetric.
+    weights : ndarray of shape (k,)
+        The wⱼ, uniform on [1, 2] and not sorted.
+    factor : ndarray of shape (k, k)
+        The vⱼ as columns.
+
+    Examples
+    --------
+    >>> from tensalg.datasets import make_orthogonal_tensor
+    >>> T, weights, factor = make_orthogonal_tensor(4, rng=0)
+    >>> v = factor[:, 0]
+    >>> bool(abs(T(v, v, v) - weights[0]) < 1e-12)
+    True
+    """
+    k = as_integer(k, "k", minimum=1)
+    noise = _non_negative(noise, "noise")
+    check_size((k, k, k), exact=False)
+    generator = as_generator(rng)
+
+    factor = np.linalg.qr(generator.standard_normal((k, k))).Q
+    weights = generator.uniform(1, 2, k)
+    signal = (factor[:, None, :] * factor * weights) @ factor.T
+    draw = generator.standard_normal((k, k, k))
+    symmetric = np.zeros_like(draw)
+    for axes in itertools.permutations(range(3)):
+        symmetric += draw.transpose(axes)
+    signal += noise * np.linalg.norm(signal) / np.linalg.norm(symmetric) * symmetric
+    return Tensor(signal), weights, factor
+
+
+def make_network(
+    activation: str,
+    d: int,
+    k: int,
+    n: int,
+    *,
+    scale: tuple[float, float] = (1.0, 2.0),
+    offset: float = 1.0,
+    rng: Seed = None,
+) -> PlantedNetwork:
+    """Draw a network with one hidden layer, and its noisy labels on standard Gaussian inputs.
+
+    Unit j computes σ(sⱼ(uⱼ·x + cⱼ)) for a uniformly random direction uⱼ. Output weights have a
+    random sign and a size between 0.5 and 1.5. The noise has a tenth of the standard deviation
+    of the network's output.
+
+    Parameters
+    ----------
+    activation : {"sigmoid", "tanh", "relu"}
+        The function σ.
+    d, k, n : int
+        The numbers of inputs, hidden units and training rows.
+    scale : (float, float)
+        The range from which each sⱼ is drawn.
+    offset : float
+        Each cⱼ is drawn from [−offset, offset].
+    rng : int or numpy.random.Generator, optional
+        The source of randomness. Fit with another seed, or a random start may draw the planted
+        directions again.
+
+    Returns
+    -------
+    PlantedNetwork
+        The data and the parameters behind it.
+
+    Examples
+    --------
+    >>> from tensalg.datasets import make_network
+    >>> problem = make_network("tanh", d=10, k=3, n=500, rng=0)
+    >>> problem.X.shape, problem.y.shape, problem.A1.shape
+    ((500, 10), (500,), (10, 3))
+    """
+    sigma = activation_named(activation).value
+    d, k, n = as_integer(d, "d", 1), as_integer(k, "k", 1), as_integer(n, "n", 1)
+    if np.shape(scale) != (2,):
+        raise TypeError(f"scale must be a range (low, high), such as (1, 2), not {scale!r}.")
+    low, high = (_non_negative(bound, "Each end of scale") for bound in scale)
+    if not 0 < low <= high:
+        raise ValueError(f"scale must be (low, high) with 0 < low <= high, not {scale!r}.")
+    offset = _non_negative(offset, "offset")
+    check_size((max(n, _TEST_ROWS), max(d, k)), exact=False)
+    generator = as_generator(rng)
+
+    directions = generator.standard_normal((d, k))
+    scales = generator.uniform(low, high, k)
+    A1 = directions / np.linalg.norm(directions, axis=0) * scales
+    b1 = scales * generator.uniform(-offset, offset, k)
+    a2 = generator.choice([-1.0, 1.0], k) * generator.uniform(0.5, 1.5, k)
+    b2 = float(generator.standard_normal())
+
+    X_test, X = (generator.standard_normal((rows, d)) for rows in (_TEST_ROWS, n))
+    f_test, f = (sigma(inputs @ A1 + b1) @ a2 + b2 for inputs in (X_test, X))
+    deviation = _RELATIVE_NOISE * float(f_test.std())
+    y = f + deviation * generator.standard_normal(n)
+    return PlantedNetwork(X, y, X_test, f_test, deviation, activation, A1, b1, a2, b2)
+
+
+def _non_negative(value: Any, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be finite and at least 0, not {value!r}.")
+    return float(value)

@@ -1,0 +1,166 @@
+"""Errors of recovered parameters, after undoing the order and signs that cannot be identified."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from .activations import activation_named
+from .errors import ShapeError
+
+if TYPE_CHECKING:
+    from .datasets import PlantedNetwork
+
+__all__ = ["column_error", "risk_ratio", "weight_error"]
+
+
+def column_error(truth: ArrayLike, found: ArrayLike) -> float:
+    """Measure the worst distance between two sets of directions, after optimal matching.
+
+    Columns are scaled to unit length, and their signs are ignored. The matching minimises the
+    sum of the distances.
+
+    Parameters
+    ----------
+    truth : array_like of shape (d, k)
+        The true directions as columns.
+    found : array_like of shape (d, r)
+        The estimates. If r > k, the spare columns are ignored.
+
+    Returns
+    -------
+    float
+        Between 0 and √2, or infinity if `found` has fewer than k finite, non-zero columns.
+
+    Examples
+    --------
+    >>> from tensalg.metrics import column_error
+    >>> column_error([[1, 0], [0, 1]], [[0, 3], [-2, 0]])
+    0.0
+    >>> round(column_error([[1], [0]], [[1], [1]]), 3)
+    0.765
+    """
+    true, estimate = _real(truth, "truth", 2), _real(found, "found", 2)
+    if len(true) != len(estimate):
+        raise ShapeError(
+            f"truth has {len(true)} rows and found has {len(estimate)}. Both must hold one "
+            "direction in each column; does one need transposing?"
+        )
+    if not true.size or not _is_direction(true).all():
+        raise ValueError("truth needs at least one column, and each must be finite and non-zero.")
+    estimate = estimate[:, _is_direction(estimate)]
+    return _worst_match(_distances(_unit(true), _unit(estimate), either_sign=True))
+
+
+def weight_error(problem: "PlantedNetwork", A1: ArrayLike, b1: ArrayLike, a2: ArrayLike) -> float:
+    """Measure the worst relative error of a hidden unit's weights and bias, after matching.
+
+    The activation's symmetries do not count as errors: sigmoid and tanh units may be negated,
+    and relu units are compared after scaling each by the size of its output weight.
+
+    Parameters
+    ----------
+    problem : PlantedNetwork
+        The truth, from `tensalg.datasets.make_network`.
+    A1 : array_like of shape (d, r)
+        Estimated hidden weights. Units beyond the true width are ignored.
+    b1, a2 : array_like of shape (r,)
+        Estimated hidden biases and output weights.
+
+    Returns
+    -------
+    float
+        The largest ‖(Â₁ⱼ, b̂₁ⱼ) − (A₁ⱼ, b₁ⱼ)‖ / ‖(A₁ⱼ, b₁ⱼ)‖, or infinity if there are fewer
+        finite units than true ones.
+
+    Examples
+    --------
+    >>> from tensalg.datasets import make_network
+    >>> from tensalg.metrics import weight_error
+    >>> p = make_network("tanh", d=5, k=2, n=10, rng=0)
+    >>> round(weight_error(p, -1.1 * p.A1, -1.1 * p.b1, -p.a2), 6)
+    0.1
+    """
+    activation = activation_named(problem.activation)
+    weights, biases, outputs = _real(A1, "A1", 2), _real(b1, "b1", 1), _real(a2, "a2", 1)
+    d, width = len(problem.A1), len(biases)
+    if weights.shape != (d, width) or len(outputs) != width:
+        raise ShapeError(
+            f"A1, b1 and a2 need shapes ({d}, r), (r,) and (r,) for r hidden units, not "
+            f"{weights.shape}, {biases.shape} and {outputs.shape}."
+        )
+    true, estimate = np.vstack([problem.A1, problem.b1]), np.vstack([weights, biases])
+    finite = np.isfinite(estimate).all(axis=0) & np.isfinite(outputs)
+    estimate = estimate[:, finite]
+    if activation.homogeneous:
+        true, estimate = true * np.abs(problem.a2), estimate * np.abs(outputs[finite])
+    distances = _distances(true, estimate, either_sign=not activation.rectifier)
+    return _worst_match(distances / np.linalg.norm(true, axis=0)[:, None])
+
+
+def risk_ratio(problem: "PlantedNetwork", predictions: ArrayLike) -> float:
+    """Measure the expected squared error on new labels, over the variance of the noise.
+
+    Parameters
+    ----------
+    problem : PlantedNetwork
+        The truth, from `tensalg.datasets.make_network`.
+    predictions : array_like of shape (m,)
+        Predictions for the m rows of ``problem.X_test``.
+
+    Returns
+    -------
+    float
+        At least 1, which only the true network reaches. Infinity if a prediction is not finite.
+
+    Examples
+    --------
+    >>> from tensalg.datasets import make_network
+    >>> from tensalg.metrics import risk_ratio
+    >>> p = make_network("tanh", d=5, k=2, n=10, rng=0)
+    >>> risk_ratio(p, p.f_test), round(risk_ratio(p, p.f_test + p.deviation), 6)
+    (1.0, 2.0)
+    """
+    values = _real(predictions, "predictions", 1)
+    if len(values) != len(problem.f_test):
+        raise ShapeError(
+            f"There are {len(values)} predictions for {len(problem.f_test)} test rows. "
+            "Predict on problem.X_test."
+        )
+    if not np.isfinite(values).all():
+        return math.inf
+    return 1 + float(np.mean(((values - problem.f_test) / problem.deviation) ** 2))
+
+
+def _real(data: ArrayLike, name: str, order: int) -> np.ndarray:
+    array = np.asarray(data)
+    if np.iscomplexobj(array):
+        raise TypeError(f"{name} must be real, but has complex entries.")
+    if array.ndim != order:
+        kind = "vector" if order == 1 else "matrix"
+        raise ShapeError(f"{name} must be a {kind}, but has shape {array.shape}.")
+    return array.astype(float)
+
+
+def _is_direction(columns: np.ndarray) -> np.ndarray:
+    return np.isfinite(columns).all(axis=0) & (columns != 0).any(axis=0)
+
+
+def _unit(columns: np.ndarray) -> np.ndarray:
+    columns = columns / np.abs(columns).max(axis=0)  # or the squares could overflow
+    return columns / np.linalg.norm(columns, axis=0)
+
+
+def _distances(true: np.ndarray, estimate: np.ndarray, either_sign: bool) -> np.ndarray:
+    # Differences keep small errors exact, where √(2 − 2 cos) would lose half the digits.
+    direct = cdist(true.T, estimate.T)
+    return np.minimum(direct, cdist(true.T, -estimate.T)) if either_sign else direct
+
+
+def _worst_match(distances: np.ndarray) -> float:
+    if distances.shape[1] < distances.shape[0]:
+        return math.inf
+    return float(distances[linear_sum_assignment(distances)].max())
