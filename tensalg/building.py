@@ -1,0 +1,177 @@
+"""Functions that make tensors."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .backends import EXACT, full
+from .checks import as_integer, axis_of, check_order, check_size
+from .errors import ShapeError
+from .forms.base import map_shared
+from .forms.cp import CP, share_equal
+from .forms.dense import Dense
+from .forms.product import diagonal
+from .forms.promotion import as_form, unify
+from .forms.symmetric import from_entries
+from .tensor import Tensor, result
+
+
+def symbol(name: str, *shape: int, symmetric: bool = False, positive: bool = False) -> Any:
+    """A tensor whose entries are distinct real symbols.
+
+    Parameters
+    ----------
+    name : str
+        Entry (0, 1) of the symbol "A" prints as ``A[0,1]``.
+    *shape : int
+        The size of each mode. With none, the result is one SymPy symbol.
+    symmetric : bool
+        Whether permuting an index gives the same symbol.
+    positive : bool
+        Whether every entry is positive.
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.symbol("S", 2, 2, symmetric=True)
+    Tensor([[S[0,0], S[0,1]],
+            [S[0,1], S[1,1]]])
+    """
+    import sympy
+
+    from .backends.symbols import Entry
+
+    if not isinstance(name, str) or not name:
+        raise TypeError(f'A symbol needs a name, as in symbol("A", 2, 3), not {name!r}.')
+    sizes = _sizes(shape)
+    assumptions = {"positive": True} if positive else {"real": True}
+    if not sizes:
+        return sympy.Symbol(name, **assumptions)
+    check_size(sizes, exact=True)
+
+    def entry(index: tuple[int, ...]) -> Entry:
+        return Entry(f"{name}[{','.join(map(str, index))}]", **assumptions)
+
+    if not symmetric:
+        entries = np.array([entry(index) for index in np.ndindex(sizes)], dtype=object)
+        return result(Dense(entries.reshape(sizes)))
+    if len(set(sizes)) > 1:
+        raise ShapeError(f"A symmetric symbol needs modes of one size, not the shape {sizes}.")
+    return result(Dense(from_entries(sizes[0], len(sizes), entry)))
+
+
+def eye(n: int) -> Tensor:
+    """The exact identity matrix of shape (n, n). A large one stores only its diagonal.
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.eye(2).tolist()
+    [[1, 0], [0, 1]]
+    """
+    check_size(_sizes([n]), exact=False)
+    return result(diagonal(full(_sizes([n]), 1, EXACT)))
+
+
+def zeros(*shape: int) -> Any:
+    """The exact zero tensor of a shape. It stores no entries.
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.zeros(1, 2)
+    Tensor([[0, 0]])
+    """
+    sizes = _sizes(shape)
+    if len(sizes) < 2:
+        check_size(sizes, exact=True)
+        return result(Dense(full(sizes, 0, EXACT)))
+    return result(CP(full((0,), 0, EXACT), share_equal([full((n, 0), 0, EXACT) for n in sizes])))
+
+
+def diag(v: Any) -> Tensor:
+    """The matrix of shape (n, n) with the vector v, of shape (n,), on its diagonal.
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.diag([2, 3]).tolist()
+    [[2, 0], [0, 3]]
+    """
+    form = as_form(v)
+    if len(form.shape) != 1:
+        raise ShapeError(
+            f"diag takes a vector, not a tensor of shape {form.shape}. To read a matrix's "
+            'diagonal, use einsum("ii->i", M).'
+        )
+    return result(diagonal(form.dense()))
+
+
+def cp(weights: Any, *factors: Any) -> Tensor:
+    """The sum Σᵣ wᵣ aᵣ ⊗ bᵣ ⊗ … of rank-one tensors, kept as its factors.
+
+    Parameters
+    ----------
+    weights : shape (rank,)
+    *factors : shape (size of the mode, rank), one for each mode
+        Column r of the factors holds aᵣ, bᵣ and so on.
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> A = [[1, 1], [0, 2]]
+    >>> ta.cp([3, 1], A, A).tolist()
+    [[4, 2], [2, 4]]
+    """
+    if not factors:
+        raise TypeError("cp needs a factor matrix for each mode, as in cp(w, A, B, C).")
+    check_order(len(factors))
+    scales, *matrices = unify([weights, *factors])
+    if len(scales.shape) != 1:
+        raise ShapeError(f"The weights must be a vector, not of shape {scales.shape}.")
+    (rank,) = scales.shape
+    for mode, matrix in enumerate(matrices, start=1):
+        if matrix.shape[1:] != (rank,):
+            hint = " Did you mean its transpose?" if matrix.shape[:-1] == (rank,) else ""
+            raise ShapeError(
+                f"The factor of mode {mode} has shape {matrix.shape}, but must be a matrix with "
+                f"{rank} columns, one for each weight.{hint}"
+            )
+    return result(CP(scales.dense(), share_equal(map_shared(lambda m: m.dense(), matrices))))
+
+
+def fold(M: Any, mode: int, shape: tuple[int, ...]) -> Tensor:
+    """The tensor of a given shape whose unfolding along a mode is M.
+
+    Parameters
+    ----------
+    M : shape (size of the mode, product of the other sizes)
+    mode : int
+        Counted from 1.
+    shape : tuple of int
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.fold([[1, 3, 2, 4]], 1, (1, 2, 2)).tolist()
+    [[[1, 2], [3, 4]]]
+    """
+    form, sizes = as_form(M), _sizes([shape])
+    axis = axis_of(mode, len(sizes))
+    others = sizes[:axis] + sizes[axis + 1 :]
+    if form.shape != (sizes[axis], math.prod(others)):
+        raise ShapeError(
+            f"Mode {mode} of the shape {sizes} unfolds to {(sizes[axis], math.prod(others))}, "
+            f"but the matrix has shape {form.shape}."
+        )
+    return result(
+        Dense(np.moveaxis(form.dense().reshape((sizes[axis], *others), order="F"), 0, axis))
+    )
+
+
+def _sizes(shape: Any) -> tuple[int, ...]:
+    """Read sizes given one by one, or as one tuple."""
+    listed = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
+    check_order(len(listed))
+    return tuple(as_integer(size, "A size", minimum=0) for size in listed)

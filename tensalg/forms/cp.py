@@ -1,0 +1,95 @@
+"""A weighted sum of rank-one tensors, kept as its factors."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ..backends import full, matmul
+from ..backends.contraction import contract
+from ..backends.numeric import Array
+from .base import Form, Index, Operands, Term, common_dtype, map_shared
+from .dense import Dense
+from .symmetric import power_sum
+
+
+class CP(Form):
+    """Σᵣ weights[r] ⊗ₙ factors[n][:, r]. Equal factors are one object, and share their work."""
+
+    __slots__ = ("factors", "weights")
+
+    def __init__(self, weights: Array, factors: Sequence[Array]) -> None:
+        self.weights, self.factors = weights, tuple(factors)
+        self.shape = tuple(len(factor) for factor in factors)
+        self.dtype = common_dtype([weights, *factors])
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"CP of rank {len(self.weights)}"
+
+    @property
+    def symmetric(self) -> bool:
+        return all(factor is self.factors[0] for factor in self.factors)
+
+    def build(self) -> Array:
+        many_terms = self.exact or len(self.weights) >= 256
+        if self.symmetric and len(self.shape) > 2 and self.size and many_terms:
+            return power_sum(self.weights, self.factors[0], len(self.shape))
+        return contract(*next(self.terms()))
+
+    def multilinear(self, operands: Operands) -> Form:
+        return self._rebuilt(map_shared(_project, self.factors, operands))
+
+    def columnwise(self, matrices: Operands) -> Array:
+        projected = map_shared(_project, self.factors, matrices)
+        bound = [p for p, matrix in zip(projected, matrices, strict=True) if matrix is not None]
+        free = [p for p, matrix in zip(projected, matrices, strict=True) if matrix is None]
+        loadings = functools.reduce(np.multiply, bound, self.weights)
+        if len(free) == 1:
+            return matmul(free[0], loadings.T)
+        return CP(full(self.weights.shape, 1, self.dtype), [*free, loadings]).build()
+
+    def take(self, index: Index) -> Form:
+        return self._rebuilt(map_shared(lambda factor, at: factor[at], self.factors, index))
+
+    def _rebuilt(self, factors: Sequence[Array]) -> Form:
+        """Fold factors that have lost their mode into the weights."""
+        weights = functools.reduce(np.multiply, (f for f in factors if f.ndim == 1), self.weights)
+        matrices = [factor for factor in factors if factor.ndim == 2]
+        if len(matrices) > 1:
+            return CP(weights, matrices)
+        rows = matrices[0] if matrices else full((1, len(weights)), 1, weights.dtype)
+        return Dense(matmul(rows, weights[:, None]).reshape([len(m) for m in matrices]))
+
+    def permute(self, axes: Sequence[int]) -> Form:
+        return CP(self.weights, [self.factors[axis] for axis in axes])
+
+    def scale(self, factor: Array) -> Form:
+        return CP(self.weights * factor, self.factors)
+
+    def convert(self, function: Callable[[Array], Array]) -> Form:
+        return CP(function(self.weights), map_shared(function, self.factors))
+
+    def terms(self) -> Iterator[Term]:
+        rank = len(self.shape)
+        inputs = ((rank,), *((axis, rank) for axis in range(rank)))
+        yield Term((self.weights, *self.factors), inputs, tuple(range(rank)))
+
+
+def _project(factor: Array, operand: Array | None) -> Array:
+    if operand is None:
+        return factor
+    return matmul(operand.T, factor) if operand.ndim == 2 else matmul(operand[None], factor)[0]
+
+
+def share_equal(factors: Sequence[Array]) -> list[Array]:
+    """Replace each factor by the first one that equals it."""
+    return [
+        next(f for f in factors if f is factor or np.array_equal(f, factor)) for factor in factors
+    ]
+
+
+def concatenate(forms: Sequence[CP]) -> CP:
+    """The sum of CP forms of one shape."""
+    factors = map_shared(lambda *parts: np.hstack(parts), *(form.factors for form in forms))
+    return CP(np.concatenate([form.weights for form in forms]), factors)

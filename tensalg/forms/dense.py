@@ -1,0 +1,85 @@
+"""A tensor stored entry by entry."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ..backends import matmul
+from ..backends.contraction import WORKING_ENTRIES, multiply_axis
+from ..backends.numeric import Array
+from .base import Form, Index, Operands, Term, take_axes
+
+
+class Dense(Form):
+    __slots__ = ("array",)
+    name = "dense"
+
+    def __init__(self, array: Array) -> None:
+        # NumPy unwraps the results of arithmetic on arrays with no axes.
+        self.array = array = np.asarray(array)
+        self.shape, self.dtype = array.shape, array.dtype
+
+    def dense(self) -> Array:
+        return self.array
+
+    def build(self) -> Array:
+        return self.array
+
+    def multilinear(self, operands: Operands) -> Form:
+        # Vectors shrink the array most, so they go first, and from the end, where axes stay put.
+        array, matrices = self.array, []
+        for axis in range(len(operands) - 1, -1, -1):
+            operand = operands[axis]
+            if operand is not None and operand.ndim == 1:
+                array = multiply_axis(array, operand, axis)
+            else:
+                matrices.append(operand)
+        steps = [(axis, m) for axis, m in enumerate(reversed(matrices)) if m is not None]
+        steps.sort(key=lambda step: step[1].shape[1] / max(step[1].shape[0], 1))
+        for axis, matrix in steps:
+            array = multiply_axis(array, matrix, axis)
+        return Dense(array)
+
+    def columnwise(self, matrices: Operands) -> Array:
+        free = [axis for axis, matrix in enumerate(matrices) if matrix is None]
+        bound = [axis for axis, matrix in enumerate(matrices) if matrix is not None]
+        factors = [matrix for matrix in matrices if matrix is not None]
+        kept = [self.shape[axis] for axis in free]
+        # With no free axis, the first factor is applied last, to keep the products small.
+        last = factors.pop(0) if not free and len(factors) > 1 else None
+        inner = math.prod(len(factor) for factor in factors)
+        outer = math.prod(kept) if last is None else len(last)
+        unfolded = self.array.transpose(free + bound).reshape(outer, inner)
+        count, step = factors[0].shape[1], max(16, WORKING_ENTRIES // max(inner, 1))
+        pieces = [
+            matmul(unfolded, khatri_rao([factor[:, at : at + step] for factor in factors]))
+            for at in range(0, max(count, 1), step)
+        ]
+        product = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
+        return product.reshape([*kept, count]) if last is None else (product * last).sum(axis=0)
+
+    def take(self, index: Index) -> Form:
+        return Dense(take_axes(self.array, index))
+
+    def permute(self, axes: Sequence[int]) -> Form:
+        return Dense(self.array.transpose(axes))
+
+    def scale(self, factor: Array) -> Form:
+        return Dense(self.array * factor)
+
+    def convert(self, function: Callable[[Array], Array]) -> Form:
+        return Dense(function(self.array))
+
+    def terms(self) -> Iterator[Term]:
+        labels = tuple(range(len(self.shape)))
+        yield Term((self.array,), (labels,), labels)
+
+
+def khatri_rao(matrices: Sequence[Array]) -> Array:
+    """Kronecker products of matching columns; the last matrix's row varies fastest."""
+    product = matrices[0]
+    for matrix in matrices[1:]:
+        shape = (len(product) * len(matrix), matrix.shape[1])
+        product = (product[:, None, :] * matrix[None, :, :]).reshape(shape)
+    return product

@@ -1,0 +1,134 @@
+"""Mode products and indexing, with their checks in the user's terms."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..backends.contraction import Shape
+from ..backends.numeric import Array
+from ..checks import as_integer, check_order, check_size, entry_limit
+from ..errors import ShapeError
+from .base import SMALL, Form, Index, map_shared, shape_after
+from .dense import Dense
+from .multiply import einsum
+from .sum import settle
+
+
+def multilinear(form: Form, operands: Sequence[Form | None]) -> Form:
+    """Contract each mode with the first mode of its operand; None leaves the mode."""
+    arrays: list[Array | None] = []
+    grows = False
+    for axis, operand in enumerate(operands):
+        if operand is not None:
+            check_operand(form.shape[axis], operand.shape, axis, side=0)
+            if not isinstance(operand, Dense) and operand.size > entry_limit(operand.exact):
+                return _by_einsum(form, operands)
+            grows = grows or operand.shape[-1] > operand.shape[0]
+        arrays.append(operand.array if isinstance(operand, Dense) else None)
+    if not all(operand is None or isinstance(operand, Dense) for operand in operands):
+        arrays = list(map_shared(lambda operand: operand and operand.dense(), operands))
+    if grows and isinstance(form, Dense):
+        check_size(shape_after(form.shape, arrays), form.exact)
+    return settle(form.multilinear(arrays))
+
+
+def _by_einsum(form: Form, operands: Sequence[Form | None]) -> Form:
+    order = len(form.shape)
+    forms, inputs, output = [form], [tuple(range(order))], []
+    for axis, operand in enumerate(operands):
+        if operand is None:
+            output.append(axis)
+        else:
+            check_operand(form.shape[axis], operand.shape, axis, side=0)
+            forms.append(operand)
+            inputs.append((axis, order + axis)[: len(operand.shape)])
+            output.extend(inputs[-1][1:])
+    return einsum(forms, inputs, tuple(output), dense_up_to=SMALL)
+
+
+def mode_product(form: Form, operand: Form, axis: int) -> Form:
+    """Apply a matrix to one mode, or remove the mode with a vector."""
+    check_operand(form.shape[axis], operand.shape, axis, side=-1)
+    operands: list[Form | None] = [None] * len(form.shape)
+    operands[axis] = operand.permute((1, 0)) if len(operand.shape) == 2 else operand
+    return multilinear(form, operands)
+
+
+def check_operand(size: int, shape: Shape, axis: int, side: int) -> None:
+    """Check that a vector, or the given side of a matrix, fits a mode."""
+    if 0 < len(shape) < 3 and shape[side] == size:
+        return
+    mode = f"mode {axis + 1} (size {size})"
+    if len(shape) == 1:
+        raise ShapeError(
+            f"Cannot contract {mode} with a vector of size {shape[0]}: it needs {size} entries."
+        )
+    if len(shape) != 2:
+        raise ShapeError(
+            f"Cannot multiply {mode} by a tensor of order {len(shape)}: it takes a vector or a "
+            "matrix. Use I to leave a mode as it is, or einsum for other contractions."
+        )
+    hint = " Did you mean its transpose?" if size in shape else ""
+    raise ShapeError(
+        f"Cannot multiply {mode} by a matrix of shape {shape}: it needs {size} "
+        f"{'columns' if side else 'rows'}.{hint}"
+    )
+
+
+def chain(left: Form, right: Form) -> Form:
+    """Contract the last mode of one tensor with the first mode of another."""
+    if not left.shape or not right.shape:
+        raise TypeError(
+            "@ contracts two modes, but one side is a scalar. Use * to scale, or an integer n in "
+            "X @n@ U for a mode product."
+        )
+    m, n = len(left.shape), len(right.shape)
+    if left.shape[-1] != right.shape[0]:
+        raise ShapeError(
+            f"Cannot contract mode {m} (size {left.shape[-1]}) of a tensor of shape {left.shape} "
+            f"with mode 1 (size {right.shape[0]}) of one of shape {right.shape}. Is a transpose "
+            "missing?"
+        )
+    # Where there is a choice, the implicit side is the one that stays unbuilt.
+    if n <= 2 and (isinstance(right, Dense) or m > 2 or not isinstance(left, Dense)):
+        return multilinear(left, [*[None] * (m - 1), right])
+    if m <= 2:
+        return mode_product(right, left, 0)
+    check_order(m + n - 2)
+    inputs = [tuple(range(m)), tuple(range(m - 1, m + n - 1))]
+    return einsum([left, right], inputs, inputs[0][:-1] + inputs[1][1:])
+
+
+def read_index(key: Any, shape: Shape) -> Index:
+    """One checked integer, slice or list of integers for each mode."""
+    parts = list(key) if isinstance(key, tuple) else [key]
+    given = sum(part is not Ellipsis for part in parts)
+    if given > len(shape):
+        raise IndexError(f"A tensor of order {len(shape)} cannot take {given} indices.")
+    gap = next((at for at, part in enumerate(parts) if part is Ellipsis), len(parts))
+    parts[gap : gap + 1] = itertools.repeat(slice(None), len(shape) - given)
+    index = [_axis_index(part, shape, axis) for axis, part in enumerate(parts)]
+    if sum(isinstance(part, np.ndarray) for part in index) > 1:
+        raise IndexError("Only one mode can take a list of indices. Index the modes one by one.")
+    return index
+
+
+def _axis_index(part: Any, shape: Shape, axis: int) -> int | slice | Array:
+    if isinstance(part, slice):
+        part.indices(0)  # Raises now for a bad bound, and not when an implicit tensor is read.
+        return part
+    if isinstance(part, list | range) or getattr(part, "ndim", 0) == 1:
+        return np.array([_position(entry, shape, axis) for entry in part], dtype=int)
+    return _position(part, shape, axis)
+
+
+def _position(entry: Any, shape: Shape, axis: int) -> int:
+    position = as_integer(entry, "An index")
+    if not -shape[axis] <= position < shape[axis]:
+        raise IndexError(
+            f"Index {position} is out of range for mode {axis + 1} (size {shape[axis]}). "
+            "Indices count from 0."
+        )
+    return position

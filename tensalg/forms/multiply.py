@@ -1,0 +1,110 @@
+"""Products of any forms: outer products and general contractions."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..backends import full
+from ..backends.contraction import Labels, contract
+from ..checks import check_order, entry_limit
+from .base import SMALL, Form, Term
+from .cp import CP, share_equal
+from .dense import Dense
+from .product import Product
+from .streamed import Streamed
+from .sum import add, parts_of, total
+
+
+def outer(forms: Sequence[Form]) -> Form:
+    """The tensor product. It stays factored, or implicit, unless it is small."""
+    check_order(sum(len(form.shape) for form in forms))
+    scalars = [form.dense() for form in forms if not form.shape]
+    forms = [form for form in forms if form.shape] or [Dense(scalars.pop())]
+    product = forms[0] if len(forms) == 1 else _factored_outer(forms) or _general_outer(forms)
+    for scalar in scalars:
+        product = product.scale(scalar)
+    return product
+
+
+def _factored_outer(forms: Sequence[Form]) -> CP | None:
+    """The product of vectors and CP forms, where at most one has a rank other than 1."""
+    parts = [
+        CP(full((1,), 1, form.dtype), [form.dense()[:, None]]) if len(form.shape) == 1 else form
+        for form in forms
+    ]
+    factored = [part for part in parts if isinstance(part, CP)]
+    if len(factored) < len(parts) or sum(len(part.weights) != 1 for part in factored) > 1:
+        return None
+    weights = math.prod((part.weights for part in factored[1:]), start=factored[0].weights)
+    factors = [np.broadcast_to(f, (len(f), len(weights))) for p in factored for f in p.factors]
+    return CP(weights, share_equal(factors))
+
+
+def _general_outer(forms: Sequence[Form]) -> Form:
+    labels = itertools.count()
+    inputs = [tuple(itertools.islice(labels, len(form.shape))) for form in forms]
+    return einsum(forms, inputs, sum(inputs, ()), dense_up_to=SMALL)
+
+
+def einsum(
+    forms: Sequence[Form], inputs: Sequence[Labels], output: Labels, dense_up_to: int | None = None
+) -> Form:
+    """Contract forms term by term, building none of them. A large result stays implicit."""
+    sizes = {
+        label: size
+        for form, labels in zip(forms, inputs, strict=True)
+        for label, size in zip(labels, form.shape, strict=True)
+    }
+    entries = math.prod(sizes[label] for label in output)
+    if entries <= min(dense_up_to or math.inf, entry_limit(forms[0].exact)):
+        # Term by term, sums multiply their numbers of terms; small operands are cheaper built.
+        forms = [Dense(form.dense()) if form.size <= SMALL else form for form in forms]
+        result = total(contract(*_joined(terms, inputs, output)) for terms in _choices(forms))
+        return Dense(result.astype(np.result_type(*(form.dtype for form in forms)), copy=False))
+    # An implicit result would hold on to every block of samples.
+    forms = [Dense(form.dense()) if reads_samples(form) else form for form in forms]
+    return add(Product(_joined(terms, inputs, output)) for terms in _choices(forms))
+
+
+def reads_samples(form: Form) -> bool:
+    return any(isinstance(part, Streamed) for part in parts_of(form))
+
+
+def _choices(forms: Sequence[Form]) -> Iterator[tuple[Term, ...]]:
+    """One term of each form, in every way. `itertools.product` would store all the terms."""
+    if not forms:
+        yield ()
+        return
+    for term in forms[0].terms():
+        for rest in _choices(forms[1:]):
+            yield (term, *rest)
+
+
+def _joined(terms: Sequence[Term], inputs: Sequence[Labels], output: Labels) -> Term:
+    """One product from several, whose output modes carry the given outer labels."""
+    # A diagonal in a term makes two outer labels one, so labels are merged as in union-find.
+    parents: dict[object, object] = {}
+
+    def root(label: object) -> object:
+        return root(parents[label]) if label in parents else label
+
+    for position, (term, labels) in enumerate(zip(terms, inputs, strict=True)):
+        for own, shared in zip(term.output, labels, strict=True):
+            if root((position, own)) != root(shared):
+                parents[root((position, own))] = root(shared)
+    numbers: dict[object, int] = {}
+
+    def number(label: object) -> int:
+        return numbers.setdefault(root(label), len(numbers))
+
+    return Term(
+        tuple(array for term in terms for array in term.arrays),
+        tuple(
+            tuple(number((position, own)) for own in labels)
+            for position, term in enumerate(terms)
+            for labels in term.inputs
+        ),
+        tuple(map(number, output)),
+    )

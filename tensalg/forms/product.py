@@ -1,0 +1,119 @@
+"""A product of arrays that is contracted only on demand: outer products and diagonals."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ..backends import full
+from ..backends.contraction import contract, multiply_axis
+from ..backends.numeric import Array
+from ..checks import check_size
+from .base import Form, Index, Operands, Term, common_dtype, map_shared, take_axes
+
+
+class Product(Form):
+    __slots__ = ("term",)
+    name = "product"
+
+    def __init__(self, term: Term) -> None:
+        self.term = term
+        sizes = {
+            label: size
+            for array, labels in zip(term.arrays, term.inputs, strict=True)
+            for label, size in zip(labels, array.shape, strict=True)
+        }
+        self.shape = tuple(sizes[label] for label in term.output)
+        self.dtype = common_dtype(term.arrays)
+
+    @property
+    def symmetric(self) -> bool:
+        return len(set(self.term.output)) < 2
+
+    def build(self) -> Array:
+        return contract(*self.term)
+
+    def _unused_labels(self) -> Iterator[int]:
+        return itertools.count(1 + max(itertools.chain(*self.term.inputs), default=0))
+
+    def multilinear(self, operands: Operands) -> Form:
+        arrays, inputs, output = list(self.term.arrays), list(self.term.inputs), []
+        unused = self._unused_labels()
+        for label, operand in zip(self.term.output, operands, strict=True):
+            if operand is None:
+                output.append(label)
+                continue
+            new = (next(unused),) if operand.ndim == 2 else ()
+            output.extend(new)
+            holders = [at for at, labels in enumerate(inputs) for own in labels if own == label]
+            if len(holders) == 1 and self.term.output.count(label) == 1:
+                # The mode belongs to one array, which absorbs the operand.
+                at = holders[0]
+                axis = inputs[at].index(label)
+                arrays[at] = multiply_axis(arrays[at], operand, axis)
+                inputs[at] = inputs[at][:axis] + new + inputs[at][axis + 1 :]
+            else:
+                arrays.append(operand)
+                inputs.append((label, *new))
+        return Product(Term(tuple(arrays), tuple(inputs), tuple(output)))
+
+    def columnwise(self, matrices: Operands) -> Array:
+        arrays, inputs, output = list(self.term.arrays), list(self.term.inputs), []
+        column = next(self._unused_labels())
+        for label, matrix in zip(self.term.output, matrices, strict=True):
+            if matrix is None:
+                output.append(label)
+            else:
+                arrays.append(matrix)
+                inputs.append((label, column))
+        return contract(arrays, inputs, (*output, column))
+
+    def take(self, index: Index) -> Form:
+        arrays, inputs, output = self.term
+        direct = {
+            label: at for label, at in zip(output, index, strict=True) if output.count(label) == 1
+        }
+        dropped = {label for label, at in direct.items() if isinstance(at, int)}
+        indexed = Term(
+            tuple(
+                take_axes(array, [direct.get(label, slice(None)) for label in labels])
+                for array, labels in zip(arrays, inputs, strict=True)
+            ),
+            tuple(tuple(label for label in labels if label not in dropped) for labels in inputs),
+            tuple(label for label in output if label not in dropped),
+        )
+        # Modes that share a diagonal are indexed by contracting them with basis vectors.
+        selectors = [
+            None if label in direct else self._selector(size, at)
+            for label, size, at in zip(output, self.shape, index, strict=True)
+            if label not in dropped
+        ]
+        return Product(indexed).multilinear(selectors)
+
+    def _selector(self, size: int, at: int | slice | Array) -> Array | None:
+        if isinstance(at, slice) and at == slice(None):
+            return None
+        chosen = np.arange(size)[at]
+        check_size((size, *chosen.shape), self.exact)
+        selector = full((size, *chosen.shape), 0, self.dtype)
+        selector[(chosen, *np.indices(chosen.shape))] = full((), 1, self.dtype)[()]
+        return selector
+
+    def permute(self, axes: Sequence[int]) -> Form:
+        return Product(self.term._replace(output=tuple(self.term.output[axis] for axis in axes)))
+
+    def scale(self, factor: Array) -> Form:
+        arrays = list(self.term.arrays)
+        smallest = min(range(len(arrays)), key=lambda at: arrays[at].size)
+        arrays[smallest] = np.asarray(arrays[smallest] * factor)
+        return Product(self.term._replace(arrays=tuple(arrays)))
+
+    def convert(self, function: Callable[[Array], Array]) -> Form:
+        return Product(self.term._replace(arrays=tuple(map_shared(function, self.term.arrays))))
+
+    def terms(self) -> Iterator[Term]:
+        yield self.term
+
+
+def diagonal(entries: Array) -> Product:
+    return Product(Term((entries,), ((0,),), (0, 0)))

@@ -1,0 +1,85 @@
+"""Bringing operands into one domain: the rules for exact with numeric."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..backends import exact_domain
+from ..backends.numeric import Array
+from ..backends.reading import Kind, read
+from .base import Form
+from .dense import Dense
+
+
+def as_form(data: Any, exact: bool | None = None) -> Form:
+    """The form of a Tensor, or a private copy of other data."""
+    form, kind = _operand(data, copy=True, any_float=bool(exact))
+    if exact is None:
+        exact = kind in (Kind.EXACT, Kind.INTEGER_LIST)
+    if exact:
+        return form if kind is Kind.EXACT else _to_exact(form, any_float=True)
+    return form if kind is Kind.NUMERIC else _to_numeric(form, kind, np.dtype(float))
+
+
+def unify(items: Sequence[Any], copy: bool = True, any_float: bool = False) -> list[Form]:
+    """The operands' forms in one domain. An object passed twice gives the same form twice.
+
+    Without `copy`, a form may share memory with the caller's array, and must not be kept.
+    With `any_float`, floats of any length may join symbols.
+    """
+    operands = {id(item): _operand(item, copy) for item in {id(i): i for i in items}.values()}
+    kinds = {kind for _, kind in operands.values()}
+    if kinds == {Kind.EXACT} or (
+        kinds == {Kind.NUMERIC} and all(f.shape for f, _ in operands.values())
+    ):
+        return [operands[id(item)][0] for item in items]
+    numeric = Kind.NUMERIC in kinds or (Kind.INTEGER_ARRAY in kinds and Kind.EXACT not in kinds)
+    if numeric and not any(kind is Kind.EXACT and has_unknowns(f) for f, kind in operands.values()):
+        # Scalars and integers have no precision of their own, so float32 arrays stay float32.
+        arrays = [f.dtype for f, kind in operands.values() if kind is Kind.NUMERIC and f.shape]
+        precision = np.finfo(np.result_type(*arrays) if arrays else float).dtype
+        forms = {
+            key: form if kind is Kind.NUMERIC and form.shape else _to_numeric(form, kind, precision)
+            for key, (form, kind) in operands.items()
+        }
+    else:
+        forms = {
+            key: form if kind is Kind.EXACT else _to_exact(form, any_float)
+            for key, (form, kind) in operands.items()
+        }
+    return [forms[id(item)] for item in items]
+
+
+def has_unknowns(form: Form) -> bool:
+    return form.exact and any(map(exact_domain().unknowns, form.stored()))
+
+
+def _operand(data: Any, copy: bool, any_float: bool = False) -> tuple[Form, Kind]:
+    form = getattr(data, "_form", data)
+    if isinstance(form, Form):
+        return form, Kind.EXACT if form.exact else Kind.NUMERIC
+    array, kind = read(data, any_float)
+    return Dense(array.copy() if copy and kind is Kind.NUMERIC else array), kind
+
+
+def _to_exact(form: Form, any_float: bool) -> Form:
+    return form.convert(partial(exact_domain().from_values, any_float=any_float))
+
+
+def _to_numeric(form: Form, kind: Kind, precision: np.dtype) -> Form:
+    def convert(array: Array) -> Array:
+        if kind is Kind.EXACT:
+            array = exact_domain().to_numbers(array)
+        try:
+            is_complex = array.dtype.kind == "c"
+            return array.astype(
+                np.result_type(precision, 1j) if is_complex else precision, order="C"
+            )
+        except OverflowError as error:
+            raise ValueError(
+                "An integer is too large for a float. Keep the tensor exact."
+            ) from error
+
+    return form.convert(convert)

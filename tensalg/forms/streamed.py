@@ -1,0 +1,87 @@
+"""A sum over blocks of samples, each made when it is needed and then let go."""
+
+from collections.abc import Callable, Iterator, Sequence
+from operator import methodcaller
+
+import numpy as np
+
+from ..backends.contraction import Shape
+from ..backends.numeric import Array
+from .base import Form, Index, Operands, Term, shape_after
+from .dense import Dense
+from .sum import total
+
+
+class Streamed(Form):
+    """The sum of the forms that `blocks()` yields, with `steps` applied to each in turn.
+
+    Blocks are computed and added in double precision; only the total is rounded to `dtype`.
+    """
+
+    __slots__ = ("_symmetric", "blocks", "steps")
+    name = "sample moment"
+
+    def __init__(
+        self,
+        blocks: Callable[[], Iterator[Form]],
+        shape: Shape,
+        dtype: np.dtype,
+        symmetric: bool,
+        steps: tuple[Callable[[Form], Form], ...] = (),
+    ) -> None:
+        self.blocks, self.steps = blocks, steps
+        self.shape, self.dtype, self._symmetric = shape, dtype, symmetric
+
+    @property
+    def symmetric(self) -> bool:
+        return self._symmetric
+
+    def _parts(self) -> Iterator[Form]:
+        for block in self.blocks():
+            for step in self.steps:
+                block = step(block)
+            yield block
+
+    def _then(self, step: methodcaller, shape: Shape, dtype: np.dtype, symmetric: bool) -> Form:
+        return Streamed(self.blocks, shape, dtype, symmetric, (*self.steps, step))
+
+    def _dtype_with(self, operands: Operands) -> np.dtype:
+        return np.result_type(self.dtype, *{o.dtype for o in operands if o is not None})
+
+    def build(self) -> Array:
+        return total(part.build() for part in self._parts()).astype(self.dtype, copy=False)
+
+    def multilinear(self, operands: Operands) -> Form:
+        remaining = {id(o) for o in operands if o is None or o.ndim == 2}
+        return self._then(
+            methodcaller("multilinear", operands),
+            shape_after(self.shape, operands),
+            self._dtype_with(operands),
+            self.symmetric and len(remaining) < 2,
+        )
+
+    def columnwise(self, matrices: Operands) -> Array:
+        result = total(part.columnwise(matrices) for part in self._parts())
+        return result.astype(self._dtype_with(matrices), copy=False)
+
+    def take(self, index: Index) -> Form:
+        kept = [(n, at) for n, at in zip(self.shape, index, strict=True) if not isinstance(at, int)]
+        shape = tuple(len(range(n)[at] if isinstance(at, slice) else at) for n, at in kept)
+        whole = all(isinstance(at, slice) and at == slice(None) for _, at in kept)
+        return self._then(methodcaller("take", index), shape, self.dtype, self.symmetric and whole)
+
+    def permute(self, axes: Sequence[int]) -> Form:
+        if self.symmetric:
+            return self
+        shape = tuple(self.shape[axis] for axis in axes)
+        return self._then(methodcaller("permute", axes), shape, self.dtype, False)
+
+    def scale(self, factor: Array) -> Form:
+        dtype = self._dtype_with([factor])
+        return self._then(methodcaller("scale", factor), self.shape, dtype, self.symmetric)
+
+    def convert(self, function: Callable[[Array], Array]) -> Form:
+        return Dense(function(self.dense()))
+
+    def terms(self) -> Iterator[Term]:
+        return (term for part in self._parts() for term in part.terms())

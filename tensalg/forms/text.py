@@ -1,0 +1,20 @@
+"""Plain text for a tensor. Nothing large is built for it."""
+
+import numpy as np
+
+from .base import Form
+from .dense import Dense
+from .multiply import reads_samples
+
+SHOWN_ENTRIES = 1000
+
+
+def describe(form: Form) -> str:
+    kind = "exact" if form.exact else str(form.dtype)
+    shown = isinstance(form, Dense) or (form.size <= SHOWN_ENTRIES and not reads_samples(form))
+    if not shown or not form.size:
+        return f"<Tensor of shape {form.shape}, {kind}, {form.name}>"
+    entries = np.array2string(
+        form.build(), separator=", ", prefix="Tensor(", formatter={"object": str}
+    )
+    return f"Tensor({entries})" if kind in ("exact", "float64") else f"Tensor({entries}, {kind})"

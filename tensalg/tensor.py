@@ -1,0 +1,550 @@
+"""The Tensor class: operators and methods over one form."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .backends import exact_domain, full
+from .backends.numeric import Array, check_finite
+from .backends.reading import is_tensor_like
+from .checks import as_integer, axis_of, check_order
+from .errors import DivisionError, ShapeError
+from .forms import entrywise, measure, modes, multiply
+from .forms.base import Form
+from .forms.dense import Dense
+from .forms.promotion import as_form, unify
+from .forms.sum import add, settle
+from .forms.text import describe
+
+SLICE_NAMES = ("horizontal", "lateral", "frontal")
+
+
+class Identity:
+    """Leaves a mode as it is in ``T(I, v, v)``, whatever its size. ``eye(n)`` is the matrix."""
+
+    def __repr__(self) -> str:
+        return "I"
+
+    def __reduce__(self) -> str:
+        return "I"
+
+
+I = Identity()
+
+
+class Tensor:
+    """An immutable tensor of any order, with exact or numeric entries.
+
+    ``a * b`` is the tensor product, ``v**3`` a tensor power, ``X @n@ U`` a mode product,
+    ``T(B, C, D)`` a multilinear map, and ``A @ B`` contracts the last mode with the first.
+    Modes count from 1, indices from 0, and nothing broadcasts. A result with no modes left is a
+    plain scalar.
+
+    Parameters
+    ----------
+    data : scalar, nested lists, array, DataFrame, SymPy matrix or array, or Tensor
+        The entries, which are copied. Lists of integers, fractions or SymPy objects are exact.
+        Arrays, and lists with a float but no symbol, are numeric.
+    exact : bool, optional
+        Overrides that choice. True reads each float as the shortest decimal that denotes it.
+
+    Examples
+    --------
+    >>> from tensalg import I, Tensor
+    >>> v = Tensor([1, 2])
+    >>> v * v / 2
+    Tensor([[1/2, 1],
+            [1, 2]])
+    >>> (v**3)(I, v, [0.5, 0.0])
+    Tensor([2.5, 5. ])
+    """
+
+    __slots__ = ("_form",)
+    _form: Form
+
+    # With one of these libraries' objects on the left, our reflected operator still decides.
+    __array_ufunc__ = None
+    __pandas_priority__ = 5000
+    _op_priority = 20.0
+
+    def __init__(self, data: Any, exact: bool | None = None) -> None:
+        self._form = as_form(data, exact)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The size of each mode."""
+        return self._form.shape
+
+    @property
+    def order(self) -> int:
+        """The number of modes."""
+        return len(self._form.shape)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the entries are SymPy expressions and not floating-point numbers."""
+        return self._form.exact
+
+    @property
+    def array(self) -> Array:
+        """The entries as a read-only array, of SymPy objects if exact. Builds them if implicit."""
+        view = self._form.dense().view()
+        view.flags.writeable = False
+        return view
+
+    @property
+    def T(self) -> "Tensor":
+        """The tensor with its modes reversed; for a matrix, the transpose."""
+        return wrap(self._form.permute(range(self.order)[::-1]))
+
+    def __add__(self, other: Any) -> Any:
+        return _linear_combination(self, other, subtract=False)
+
+    def __radd__(self, other: Any) -> Any:
+        return _linear_combination(other, self, subtract=False)
+
+    def __sub__(self, other: Any) -> Any:
+        return _linear_combination(self, other, subtract=True)
+
+    def __rsub__(self, other: Any) -> Any:
+        return _linear_combination(other, self, subtract=True)
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __pos__(self) -> Any:
+        return result(self._form)
+
+    def __mul__(self, other: Any) -> Any:
+        return _product(self, other)
+
+    def __rmul__(self, other: Any) -> Any:
+        return _product(other, self)
+
+    def __truediv__(self, other: Any) -> Any:
+        return _quotient(self, other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return _quotient(other, self)
+
+    def __pow__(self, power: Any) -> Any:
+        count = as_integer(power, "The power in T**n (use apply for entrywise powers)", minimum=0)
+        if not count or not self.order:
+            return self._form.dense()[()] ** count if count else full((), 1, self._form.dtype)[()]
+        check_order(count * self.order)
+        return result(multiply.outer([self._form] * count))
+
+    def __matmul__(self, other: Any) -> Any:
+        if _is_integer(other):
+            return PendingModeProduct(self, axis_of(other, self.order) + 1)
+        if not is_tensor_like(other):
+            return NotImplemented
+        return result(modes.chain(*unify([self, other])))
+
+    def __rmatmul__(self, other: Any) -> Any:
+        if not is_tensor_like(other):
+            return NotImplemented
+        return result(modes.chain(*unify([other, self])))
+
+    def __eq__(self, other: object) -> bool:
+        if not is_tensor_like(other):
+            return NotImplemented
+        left, right = unify([self, other], any_float=True)
+        return measure.equal(left, left.scale(right.dense()) if is_zero_literal(other) else right)
+
+    def __hash__(self) -> int:
+        # Equal tensors may be written differently, so only the shape can be hashed.
+        return hash(self.shape)
+
+    def __bool__(self) -> bool:
+        raise TypeError("A Tensor is neither true nor false. Compare it with == or allclose.")
+
+    def __len__(self) -> int:
+        if not self.order:
+            raise TypeError("A tensor of order 0 has no length.")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[position] for position in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        return result(self._form.take(modes.read_index(key, self.shape)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        wants_numbers = self.is_exact and dtype is not None and np.dtype(dtype).kind in "fc"
+        return np.array((self.numeric() if wants_numbers else self).array, dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        return describe(self._form)
+
+    def multilinear(self, *operands: Any) -> Any:
+        """Contract every mode with its own operand; ``T(B, C, D)`` is the same.
+
+        Entry (p, q, r) of T(B, C, D) is Σ T[i, j, k] B[i, p] C[j, q] D[k, r], so it is the
+        transposes that act on the modes. Nothing is conjugated.
+
+        Parameters
+        ----------
+        *operands : one for each mode
+            For a mode of size n: a matrix of shape (n, p), a vector of shape (n,), which removes
+            the mode, or ``I``, which leaves it.
+
+        Examples
+        --------
+        >>> from tensalg import I, Tensor
+        >>> Tensor([[1, 2], [3, 4]])(I, [1, 1])
+        Tensor([3, 7])
+        """
+        if len(operands) != len(self._form.shape):
+            raise ShapeError(
+                f"A tensor of order {self.order} takes {self.order} arguments, one for each mode, "
+                f"not {len(operands)}. Pass I for a mode that stays as it is."
+            )
+        given = [operand for operand in operands if operand is not I]
+        if (sympy := sys.modules.get("sympy")) and any(operand is sympy.I for operand in given):
+            raise TypeError(
+                "That I is sympy.I, the imaginary unit. The identity is tensalg.I: import it "
+                "after SymPy's names."
+            )
+        forms = iter(unify([self, *given], copy=not isinstance(self._form, Dense)))
+        form = next(forms)
+        return result(modes.multilinear(form, [None if o is I else next(forms) for o in operands]))
+
+    __call__ = multilinear
+
+    def mode_product(self, operand: Any, mode: int) -> Any:
+        """Apply a matrix to one mode, or contract the mode with a vector; ``X @mode@ operand``.
+
+        Parameters
+        ----------
+        operand : shape (J, n) or (n,)
+            Here n is the size of the mode. A matrix changes that size to J; a vector removes it.
+        mode : int
+            Counted from 1.
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> Tensor([[1, 2], [3, 4]]) @1@ [[1, 1]]
+        Tensor([[4, 6]])
+        """
+        axis = axis_of(mode, self.order)
+        if operand is I:
+            return self
+        form, other = unify([self, operand], copy=not isinstance(self._form, Dense))
+        return result(modes.mode_product(form, other, axis))
+
+    def unfold(self, mode: int) -> "Tensor":
+        """The matrix whose columns are the fibers along a mode, in Kolda and Bader's order.
+
+        Among the other modes, the earlier ones vary fastest. Builds an implicit tensor.
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> Tensor([[[1, 2], [3, 4]]]).unfold(1)
+        Tensor([[1, 3, 2, 4]])
+        """
+        axis = axis_of(mode, self.order)
+        moved = np.moveaxis(self._form.dense(), axis, 0)
+        return wrap(Dense(moved.reshape((len(moved), math.prod(moved.shape[1:])), order="F")))
+
+    def fibers(self, mode: int) -> list["Tensor"]:
+        """The vectors along a mode, in the order of the columns of ``unfold(mode)``.
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> Tensor([[1, 2], [3, 4]]).fibers(1)
+        [Tensor([1, 3]), Tensor([2, 4])]
+        """
+        return list(self.unfold(mode).T)
+
+    def slices(self, mode: int | str) -> list[Any]:
+        """The tensors left by fixing the index of one mode.
+
+        At order 3, "horizontal", "lateral" and "frontal" stand for modes 1, 2 and 3.
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> Tensor([[[1, 2], [3, 4]]]).slices("frontal")
+        [Tensor([[1, 3]]), Tensor([[2, 4]])]
+        """
+        if isinstance(mode, str):
+            if mode not in SLICE_NAMES or self.order != 3:
+                raise ValueError(
+                    f"Slices are named {', '.join(SLICE_NAMES)}, at order 3 only; got {mode!r} at "
+                    f"order {self.order}. Pass the number of the mode."
+                )
+            mode = SLICE_NAMES.index(mode) + 1
+        axis = axis_of(mode, self.order)
+        return [self[(*[slice(None)] * axis, position)] for position in range(self.shape[axis])]
+
+    def permute(self, *order: int) -> "Tensor":
+        """Reorder the modes: mode i of the result is the i-th mode listed, counted from 1.
+
+        Examples
+        --------
+        >>> import tensalg as ta
+        >>> ta.zeros(2, 3, 4).permute(3, 1, 2).shape
+        (4, 2, 3)
+        """
+        listed = order[0] if len(order) == 1 and isinstance(order[0], Iterable) else order
+        axes = [axis_of(mode, self.order) for mode in listed]
+        if sorted(axes) != list(range(self.order)):
+            raise ShapeError(f"permute needs each mode from 1 to {self.order} once, not {order}.")
+        return wrap(self._form.permute(axes))
+
+    def symmetrize(self) -> "Tensor":
+        """The average over all permutations of the modes, which must have one size.
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> Tensor([[0, 1], [3, 0]]).symmetrize().tolist()
+        [[0, 2], [2, 0]]
+        """
+        if len(set(self.shape)) > 1:
+            raise ShapeError(f"symmetrize needs modes of one size, but the shape is {self.shape}.")
+        return wrap(measure.symmetrize(self._form))
+
+    def is_symmetric(self) -> bool:
+        """Whether permuting modes changes nothing: provably, or to half a float's digits.
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> (Tensor([1, 2]) * Tensor([2, 4])).is_symmetric()
+        True
+        """
+        return measure.is_symmetric(self._form)
+
+    def norm(self) -> Any:
+        """The Frobenius norm: the root of the sum of the entries' squared magnitudes.
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> Tensor([1, 2]).norm()
+        sqrt(5)
+        """
+        return measure.norm(self._form)
+
+    def apply(self, function: Callable[[Any], Any]) -> Any:
+        """Apply a function to each entry. Builds an implicit tensor.
+
+        A NumPy ufunc gets the whole array at once; any other function is called entry by entry.
+
+        Examples
+        --------
+        >>> import sympy, tensalg as ta
+        >>> ta.Tensor([0, 1]).apply(sympy.exp)
+        Tensor([1, E])
+        """
+        return result(entrywise.apply(self._form, function))
+
+    def subs(self, mapping: Mapping[Any, Any] | Iterable[tuple[Any, Any]]) -> Any:
+        """Replace symbols, all at once. Floats make the result numeric unless symbols remain.
+
+        Parameters
+        ----------
+        mapping : dict or pairs
+            From a symbol to a scalar, a tensor of symbols to values of its shape, or an
+            undefined SymPy function to a function.
+
+        Examples
+        --------
+        >>> import tensalg as ta
+        >>> v = ta.symbol("v", 2)
+        >>> (v * v).subs({v: [1, 3]}).tolist()
+        [[1, 3], [3, 9]]
+        """
+        return result(entrywise.substitute(self._form, mapping))
+
+    def simplify(self) -> Any:
+        """Simplify each exact entry with SymPy. Builds an implicit exact tensor.
+
+        Examples
+        --------
+        >>> import tensalg as ta
+        >>> t = ta.symbol("t")
+        >>> ta.Tensor([(t**2 - 1) / (t - 1)]).simplify()
+        Tensor([t + 1])
+        """
+        return result(
+            self.dense()._form.convert(exact_domain().simplify) if self.is_exact else self._form
+        )
+
+    def dense(self) -> "Tensor":
+        """The same tensor stored entry by entry. Refused at once past ``tensalg.limits``.
+
+        Examples
+        --------
+        >>> import tensalg as ta
+        >>> ta.moment([[1.0], [3.0]], 2).dense()
+        Tensor([[5.]])
+        """
+        return wrap(Dense(self._form.dense()))
+
+    def numeric(self) -> "Tensor":
+        """The tensor in floating point. Every symbol must have been given a value.
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> (Tensor([1, 2]) / 4).numeric()
+        Tensor([0.25, 0.5 ])
+        """
+        return Tensor(self, exact=False)
+
+    def exact(self) -> "Tensor":
+        """The tensor with each float read as the shortest decimal that denotes it.
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> Tensor([0.1, 2.0]).exact()
+        Tensor([1/10, 2])
+        """
+        return Tensor(self, exact=True)
+
+    def tolist(self) -> Any:
+        """The entries as nested lists.
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> Tensor([[0.5], [2]]).tolist()
+        [[0.5], [2.0]]
+        """
+        return self._form.dense().tolist()
+
+    def to_sympy(self) -> Any:
+        """The entries as a SymPy expression (order 0), matrix (order 2) or array (any other).
+
+        Examples
+        --------
+        >>> from tensalg import Tensor
+        >>> Tensor([[1, 2], [3, 4]]).to_sympy().det()
+        -2
+        """
+        import sympy
+
+        entries = self._form.dense().ravel().tolist()
+        if self.order == 2:
+            return sympy.ImmutableMatrix(*self.shape, entries)
+        return sympy.Array(entries, self.shape) if self.order else sympy.S.Zero + entries[0]
+
+
+class PendingModeProduct:
+    """The half-written ``X @n``, waiting for ``@ U``."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, tensor: Tensor, mode: int) -> None:
+        self.tensor, self.mode = tensor, mode
+
+    def __matmul__(self, operand: Any) -> Any:
+        return self.tensor.mode_product(operand, self.mode)
+
+    def __repr__(self) -> str:
+        return f"<unfinished mode product: write X @{self.mode}@ U, or X * {self.mode} to scale>"
+
+
+def wrap(form: Form) -> Tensor:
+    """The Tensor of a form that nobody else can change."""
+    tensor = object.__new__(Tensor)
+    tensor._form = form
+    return tensor
+
+
+def result(form: Form) -> Any:
+    """What an operation hands back: a Tensor, or a plain scalar if no mode is left."""
+    return wrap(settle(form)) if form.shape else form.dense()[()]
+
+
+def columnwise(tensor: Tensor, *matrices: Any) -> Array:
+    """T(I, vᵣ, vᵣ) and the like for all columns r at once; r is the last axis of the result.
+
+    This is the inner loop of the algorithms, so operands are arrays already in the tensor's
+    domain, and are not checked.
+    """
+    return tensor._form.columnwise([None if matrix is I else matrix for matrix in matrices])
+
+
+def is_zero_literal(value: Any) -> bool:
+    """A plain 0 stands for the zero tensor of any shape, so that ``sum`` works."""
+    return _is_integer(value) and value == 0
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int | np.integer) or getattr(value, "is_Integer", None) is True
+
+
+def check_same_shape(left: Form, right: Form, action: str) -> None:
+    if left.shape == right.shape:
+        return
+    if len(left.shape) != len(right.shape):
+        cause = f"their orders are {len(left.shape)} and {len(right.shape)}"
+    else:
+        axis = next(at for at, size in enumerate(left.shape) if size != right.shape[at])
+        cause = f"mode {axis + 1} has sizes {left.shape[axis]} and {right.shape[axis]}"
+    permuted = sorted(left.shape) == sorted(right.shape)
+    remedy = (
+        "Is a permute or transpose missing?"
+        if permuted
+        else "Nothing broadcasts: give both one shape."
+    )
+    raise ShapeError(
+        f"Cannot {action} tensors of shapes {left.shape} and {right.shape}: {cause}. {remedy}"
+    )
+
+
+def _linear_combination(left: Any, right: Any, subtract: bool) -> Any:
+    if not (is_tensor_like(left) and is_tensor_like(right)):
+        return NotImplemented
+    if is_zero_literal(left):
+        return -right if subtract else +right
+    if is_zero_literal(right):
+        return +left
+    first, second = unify([left, right])
+    check_same_shape(first, second, "subtract" if subtract else "add")
+    return result(add([first, second.scale(full((), -1, second.dtype)) if subtract else second]))
+
+
+def _product(left: Any, right: Any) -> Any:
+    if not (is_tensor_like(left) and is_tensor_like(right)):
+        return NotImplemented
+    forms = unify([left, right])
+    for operand, form in zip((left, right), forms, strict=True):
+        if form.shape and not isinstance(operand, Tensor):
+            raise TypeError(
+                f"* is the tensor product here, but entrywise in NumPy, so a bare "
+                f"{type(operand).__name__} beside it is ambiguous. Wrap it in Tensor(...) or call "
+                "outer for the tensor product; call hadamard for the entrywise one."
+            )
+        if not form.shape and not form.exact:
+            check_finite(form.dense(), "The scalar factor")
+    return result(multiply.outer(forms))
+
+
+def _quotient(left: Any, right: Any) -> Any:
+    if not (is_tensor_like(left) and is_tensor_like(right)):
+        return NotImplemented
+    form, divisor = unify([left, right])
+    if divisor.shape:
+        raise TypeError(
+            f"Only a scalar can divide, not a tensor of shape {divisor.shape}. For entrywise "
+            "division, use hadamard(A, B.apply(lambda t: 1 / t))."
+        )
+    if measure.equal(divisor, Dense(full((), 0, divisor.dtype))):
+        raise DivisionError("Cannot divide a tensor by zero.")
+    if not divisor.exact:
+        check_finite(divisor.dense(), "The divisor")
+    if isinstance(form, Dense):
+        return result(Dense(form.array / divisor.dense()))
+    return result(form.scale(np.asarray(1 / divisor.dense())))
