@@ -1,0 +1,136 @@
+"""The centre and the positive definite matrix that place an elliptical density."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import sympy
+from sympy.polys.matrices import DomainMatrix
+
+from ..algebra import einsum
+from ..backends import exact
+from ..backends.numeric import Array, check_finite
+from ..building import symbol
+from ..errors import ShapeError
+from ..forms.base import Form
+from ..forms.dense import Dense
+from ..forms.product import Product, diagonal
+from ..forms.promotion import as_form, has_unknowns
+from ..tensor import Tensor, wrap
+
+
+class Ellipse:
+    """A mean μ and a matrix Σ, with the precision P = Σ⁻¹ in each domain."""
+
+    def __init__(self, mean: Any, matrix: Any, name: str) -> None:
+        centre, spread = as_form(mean), as_form(matrix)
+        if not centre.shape or (isinstance(mean, sympy.MatrixBase) and mean.cols == 1):
+            centre = Dense(centre.dense().reshape(-1))
+        if len(centre.shape) != 1 or not centre.size:
+            raise ShapeError(
+                f"The mean must be a vector with entries, not of shape {centre.shape}."
+            )
+        self.size = size = centre.size
+        if size == 1 and spread.size == 1:
+            spread = Dense(spread.dense().reshape(1, 1))
+        if spread.shape != (size, size):
+            raise ShapeError(
+                f"The mean has size {size}, so the {name} must have shape {(size, size)}, not "
+                f"{spread.shape}. Build it with diag(variances) or variance * eye({size})."
+            )
+        self.mean, self.matrix, self.name = wrap(centre), wrap(spread), name
+        self.is_diagonal = (isinstance(spread, Product) and spread.symmetric) or (
+            np.count_nonzero(spread.dense()) == np.count_nonzero(spread.dense().diagonal())
+        )
+        self._check()
+
+    def _check(self) -> None:
+        for tensor, name in ((self.mean, "mean"), (self.matrix, self.name)):
+            if not has_unknowns(tensor._form):
+                for array in tensor.numeric()._form.stored():
+                    check_finite(array, f"The {name}")
+                    if array.dtype.kind == "c":
+                        raise TypeError(f"The {name} must be real, but it is complex.")
+        if not self.matrix.is_symmetric():
+            raise ValueError(
+                f"The {self.name} must be symmetric. Is it a factor L, and not L @ L.T?"
+            )
+        if not self._may_be_definite():
+            raise ValueError(
+                f"The {self.name} is not positive definite. Drop the variables that are constant "
+                "or depend on others, or add a small multiple of the identity."
+            )
+
+    def _may_be_definite(self) -> bool:
+        variances = einsum("ii->i", self.matrix)
+        if has_unknowns(self.matrix._form):
+            return not any(variance.is_positive is False for variance in variances.array)
+        if variances.numeric().array.min() <= 0:
+            return False
+        if self.is_diagonal:
+            return True
+        # The correlations do not depend on the variables' units.
+        deviations = np.sqrt(np.asarray(variances, dtype=float))
+        correlations = np.asarray(self.matrix, dtype=float) / deviations / deviations[:, None]
+        least, margin = np.linalg.eigvalsh(correlations)[0], 4 * self.size * np.finfo(float).eps
+        if self.matrix.is_exact and abs(least) <= margin:
+            return bool(self.matrix.to_sympy().is_positive_definite)
+        return bool(least > margin)
+
+    @cached_property
+    def x(self) -> Tensor:
+        x = symbol("x", self.size)
+        parameters = [p._form.stored() for p in (self.mean, self.matrix) if p.is_exact]
+        if any(exact.unknowns(a) & set(x.array) for arrays in parameters for a in arrays):
+            raise ValueError(
+                'The name "x" belongs to the density\'s variables. Rename the parameter.'
+            )
+        return x
+
+    @cached_property
+    def exact_precision(self) -> Array:
+        matrix = exact.from_values(self.matrix.array)
+        if self.is_diagonal:
+            return diagonal(1 / matrix.diagonal()).dense()
+        entries = DomainMatrix.from_list_sympy(self.size, self.size, matrix.tolist())
+        if not entries.det():
+            raise ValueError(f"The {self.name} is singular, so it is not positive definite.")
+        numerators, denominator = entries.inv_den()
+        return np.array(numerators.to_Matrix()) / entries.domain.to_sympy(denominator)
+
+    @cached_property
+    def exact_gradient(self) -> Array:
+        """P (x − μ)."""
+        return (Tensor(self.exact_precision) @ (self.x - self.mean)).array
+
+    @cached_property
+    def centre(self) -> Array:
+        return np.asarray(self.mean, dtype=float)
+
+    @cached_property
+    def _root(self) -> Array:
+        """L with Σ = L Lᵀ, or just its diagonal where Σ is diagonal."""
+        if self.is_diagonal:
+            return np.sqrt(np.asarray(einsum("ii->i", self.matrix), dtype=float))
+        return np.linalg.cholesky(np.asarray(self.matrix, dtype=float))
+
+    @cached_property
+    def precision(self) -> Form:
+        if self.is_diagonal:
+            return diagonal(self._root**-2)
+        return Dense(scipy.linalg.cho_solve((self._root, True), np.eye(self.size)))
+
+    def gradient(self, points: Array) -> Array:
+        """P (x − μ) for each row x."""
+        offsets = points - self.centre
+        if self.is_diagonal:
+            offsets /= self._root**2
+            return offsets
+        return offsets @ self.precision.dense()
+
+    def place(self, standard: Array) -> Array:
+        """μ + L z for each row z."""
+        return self.centre + (
+            standard * self._root if self.is_diagonal else standard @ self._root.T
+        )

@@ -1,0 +1,90 @@
+"""The normal distribution, whose scores are the Hermite tensors."""
+
+from typing import Any
+
+import numpy as np
+import sympy
+
+from ..backends.numeric import Array
+from ..building import eye, zeros
+from ..checks import Seed, as_generator, as_integer
+from ..forms.dense import Dense
+from ..tensor import Tensor
+from .density import Density
+from .ellipse import Ellipse
+from .partitions import Block, ScorePart, score_parts
+
+
+class Gaussian(Density):
+    """The normal density with a given mean and covariance.
+
+    Parameters
+    ----------
+    mean : shape (d,)
+    cov : shape (d, d)
+        Symmetric and positive definite. For d = 1 both may be scalars. Both may hold symbols.
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.Gaussian(1, 4).score(1)
+    Tensor([x[0]/4 - 1/4])
+    """
+
+    def __init__(self, mean: Any, cov: Any) -> None:
+        self._ellipse = Ellipse(mean, cov, "covariance")
+        self._size = self._ellipse.size
+
+    @classmethod
+    def standard(cls, d: int) -> "Gaussian":
+        """The Gaussian on Rᵈ with mean 0 and covariance I.
+
+        Examples
+        --------
+        >>> import tensalg as ta
+        >>> ta.Gaussian.standard(1).score(3)
+        Tensor([[[x[0]**3 - 3*x[0]]]])
+        """
+        return cls(zeros(as_integer(d, "The dimension", minimum=1)), eye(d))
+
+    def __repr__(self) -> str:
+        return f"Gaussian({self.mean}, {self.cov})"
+
+    @property
+    def x(self) -> Tensor:
+        """The variables ``symbol("x", d)``."""
+        return self._ellipse.x
+
+    @property
+    def mean(self) -> Tensor:
+        """The mean, of shape (d,)."""
+        return self._ellipse.mean
+
+    @property
+    def cov(self) -> Tensor:
+        """The covariance, of shape (d, d)."""
+        return self._ellipse.matrix
+
+    def sample(self, n: int, rng: Seed = None) -> Array:
+        """Draw n points, as an array of shape (n, d).
+
+        Examples
+        --------
+        >>> import tensalg as ta
+        >>> ta.Gaussian([5, 0], ta.eye(2)).sample(1000, rng=0).mean(axis=0).round().tolist()[0]
+        5.0
+        """
+        shape = (as_integer(n, "n", minimum=0), self._size)
+        return self._ellipse.place(as_generator(rng).standard_normal(shape))
+
+    def _log_derivative(self, index: Block) -> sympy.Expr:
+        if len(index) == 1:
+            return self._ellipse.exact_gradient[index]
+        return -self._ellipse.exact_precision[index] if len(index) == 2 else sympy.S.Zero
+
+    def _score_parts(self, points: Array, order: int) -> list[ScorePart]:
+        derivatives = {
+            1: Dense(self._ellipse.gradient(points)),
+            2: self._ellipse.precision.scale(np.array(-1.0)),
+        }
+        return score_parts(order, derivatives, np.ones(len(points)))

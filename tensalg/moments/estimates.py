@@ -1,0 +1,112 @@
+"""The public moment estimates."""
+
+from typing import TYPE_CHECKING, Any
+
+from ..backends import domain_of, full
+from ..backends.numeric import check_finite
+from ..checks import as_integer, check_order
+from ..errors import ShapeError
+from ..forms.cp import CP
+from ..forms.promotion import as_form
+from ..tensor import Tensor, result
+from .samples import Samples, check_sample_shape
+from .sums import mean_power, mean_score
+
+if TYPE_CHECKING:
+    from ..densities import Density
+
+
+def moment(X: Any, order: int) -> Any:
+    """The sample moment (1/n) Σᵢ xᵢ^⊗order, not centred, as an implicit tensor.
+
+    The rows are read in place, in blocks, each time that the tensor is used: do not change X
+    meanwhile. ``M(I, v, v)`` costs O(nd). Call ``dense()`` to read the rows once and for all.
+
+    Parameters
+    ----------
+    X : shape (n, d)
+        One sample in each row. Exact samples, such as lists of integers, give an exact moment.
+    order : int
+
+    Returns
+    -------
+    Tensor of shape (d, …, d)
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.moment([[1, 0], [2, 2]], 2).tolist()
+    [[5/2, 2], [2, 2]]
+    """
+    order = as_integer(order, "order", minimum=0)
+    check_order(order)
+    # Only containers of Python objects can be exact, and arrays must not be copied to find out.
+    is_array = hasattr(X, "iloc") or getattr(X, "dtype", object) != object  # noqa: E721
+    if not is_array and (X := Tensor(X)).is_exact:
+        check_sample_shape(X.shape)
+        dtype = X.array.dtype
+        weights = full(X.shape[:1], 1, dtype) * domain_of(dtype).ratio(1, len(X))
+        return result(CP(weights, [X.array.T] * order)) if order else weights.sum()
+    samples = Samples(X)
+    return result(mean_power(samples, order)) if order else samples.dtype.type(1)
+
+
+def cross_moment(
+    X: Any, y: Any, density: "Density", order: int, reduce_variance: bool = False
+) -> Any:
+    """The sample mean of y Sₘ(x), an estimate of E[∇ᵐy], as an implicit numeric tensor.
+
+    The rows of X are read in place, as in `moment`, and no tensor is formed for a single row.
+
+    Parameters
+    ----------
+    X : shape (n, d)
+    y : shape (n,), or (n, p) for p outputs
+    density : Density
+        The density of the rows of X, which gives the score Sₘ.
+    order : int
+    reduce_variance : bool
+        First subtract y's least-squares polynomial of degree below `order`. That keeps the
+        expectation, up to a bias of the order of coefficients per sample, and removes most of
+        the noise. The degree is lowered until there are ten samples for each coefficient.
+
+    Returns
+    -------
+    Tensor of shape (d, …, d), or (p, d, …, d)
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> p = ta.Gaussian.standard(2)
+    >>> X = p.sample(100_000, rng=0)
+    >>> ta.allclose(ta.cross_moment(X, X[:, 0] * X[:, 1], p, 2), [[0, 1], [1, 0]], atol=0.1)
+    True
+    """
+    from ..densities.density import Density
+    from .regression import remove_low_degrees
+
+    if not isinstance(density, Density):
+        raise TypeError(
+            f"density must be a tensalg density, such as Gaussian.standard(d), not "
+            f"{type(density).__name__}."
+        )
+    order = as_integer(order, "order", minimum=0)
+    check_order(order)
+    samples, labels = Samples(X), as_form(y, exact=False).dense()
+    if labels.ndim > 2 or labels.shape[:1] != (samples.count,):
+        raise ShapeError(
+            f"X has {samples.count} rows, so y must have shape ({samples.count},) or "
+            f"({samples.count}, outputs), not {labels.shape}."
+        )
+    if density._size != samples.size:
+        raise ShapeError(
+            f"The density has {density._size} variables, but X has {samples.size} columns."
+        )
+    if samples.dtype.kind == "c":
+        raise TypeError("A density is defined on real points, but X is complex.")
+    check_finite(labels, "y")
+    # A density that cannot be evaluated is reported now, and not when the moment is first used.
+    density._score_parts(next(samples.blocks())[1][:1], order)
+    if reduce_variance and order:
+        labels = remove_low_degrees(samples, labels, order - 1)
+    return result(mean_score(samples, labels, density, order))

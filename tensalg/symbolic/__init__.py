@@ -1,0 +1,5 @@
+"""Calculus on exact tensors."""
+
+from .derivatives import grad
+
+__all__ = ["grad"]
