@@ -1,0 +1,79 @@
+"""Tensor algebra from exact derivations to spectral estimators."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .algebra import allclose, einsum, hadamard, inner, khatri_rao, kron, outer
+from .building import cp, diag, eye, fold, symbol, zeros
+from .checks import limits
+from .errors import TensalgWarning
+from .tensor import I, Tensor
+
+if TYPE_CHECKING:
+    from . import datasets, metrics
+    from .decomposition import Decomposition, decompose, power_method, whiten
+    from .densities import Density, Gaussian
+    from .models import NNLift
+    from .moments import cross_moment, moment
+    from .symbolic import grad
+
+__version__ = "0.1.0"
+
+# These need SymPy, SciPy or scikit-learn, so they load on first use.
+_LAZY = {
+    "Decomposition": "decomposition",
+    "Density": "densities",
+    "Gaussian": "densities",
+    "NNLift": "models",
+    "cross_moment": "moments",
+    "datasets": "datasets",
+    "decompose": "decomposition",
+    "grad": "symbolic",
+    "metrics": "metrics",
+    "moment": "moments",
+    "power_method": "decomposition",
+    "whiten": "decomposition",
+}
+
+__all__ = [
+    "Decomposition",
+    "Density",
+    "Gaussian",
+    "I",
+    "NNLift",
+    "TensalgWarning",
+    "Tensor",
+    "allclose",
+    "cp",
+    "cross_moment",
+    "datasets",
+    "decompose",
+    "diag",
+    "einsum",
+    "eye",
+    "fold",
+    "grad",
+    "hadamard",
+    "inner",
+    "khatri_rao",
+    "kron",
+    "limits",
+    "metrics",
+    "moment",
+    "outer",
+    "power_method",
+    "symbol",
+    "whiten",
+    "zeros",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'tensalg' has no attribute {name!r}")
+    module = importlib.import_module(f".{_LAZY[name]}", __name__)
+    return module if name == _LAZY[name] else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

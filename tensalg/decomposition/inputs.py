@@ -1,0 +1,54 @@
+"""What every decomposition asks of its input."""
+
+from typing import Any
+
+import numpy as np
+
+from ..backends.numeric import check_finite
+from ..checks import as_integer
+from ..errors import ShapeError
+from ..forms.multiply import reads_samples
+from ..forms.sum import parts_of
+from ..tensor import Tensor
+
+
+def read_symmetric(data: Any, name: str) -> Tensor:
+    """A real, finite, symmetric, numeric tensor."""
+    tensor = Tensor(data, exact=False)
+    if len(set(tensor.shape)) != 1 or not tensor.shape[0]:
+        raise ShapeError(f"{name} must be symmetric and not empty, but has shape {tensor.shape}.")
+    if tensor._form.dtype.kind == "c":
+        raise TypeError(f"{name} is complex, but only real tensors can be decomposed.")
+    for part in parts_of(tensor._form):
+        # Samples were checked when their moment was made.
+        for array in () if reads_samples(part) else part.stored():
+            check_finite(array, name)
+    if not tensor.is_symmetric():
+        raise ValueError(f"{name} is not symmetric. If only noise makes it so, use symmetrize().")
+    return tensor
+
+
+def read_problem(data: Any, rank: Any) -> tuple[Tensor, int]:
+    """A symmetric tensor of order 3 or more, and a rank that its size allows."""
+    tensor = read_symmetric(data, "T")
+    if tensor.order < 3:
+        raise ShapeError(
+            f"T has order {tensor.order}, but a decomposition is unique only from order 3. For a "
+            "matrix, use numpy.linalg.eigh."
+        )
+    return tensor, read_rank(rank, tensor.shape[0])
+
+
+def read_rank(rank: Any, size: int) -> int:
+    count = as_integer(rank, "rank", minimum=1)
+    if count > size:
+        raise ValueError(
+            f"There are at most {size} independent components in {size} dimensions, so rank "
+            f"cannot be {count}."
+        )
+    return count
+
+
+def precision(tensor: Tensor) -> float:
+    """The relative rounding error of the tensor's entries."""
+    return float(np.finfo(tensor._form.dtype).eps)

@@ -1,0 +1,105 @@
+"""Whitening by a second moment."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse.linalg
+
+from ..backends.numeric import Array
+from ..errors import ShapeError
+from ..forms.measure import is_cheap_to_build
+from ..forms.multiply import reads_samples
+from ..tensor import I, Tensor, columnwise
+from .inputs import precision, read_rank, read_symmetric
+
+# Up to this size, one pass that builds a sample covariance beats the many passes of Lanczos.
+LARGEST_BUILT = 4096
+
+
+class Whitening(NamedTuple):
+    """W = U D^(−1/2), which whitens, and B = U D^(1/2), which leads back."""
+
+    forward: Array
+    backward: Array
+
+    @classmethod
+    def of(cls, values: Array, vectors: Array) -> "Whitening":
+        return cls(vectors / np.sqrt(values), vectors * np.sqrt(values))
+
+
+def whiten(M2: Any, rank: int) -> Tensor:
+    """A matrix W with M2(W, W) = I, from the largest eigenvalues of M2.
+
+    If M2 = Σ wᵢ aᵢ^⊗2 and M3 = Σ wᵢ aᵢ^⊗3, with wᵢ > 0 and independent aᵢ, then
+    M3(W, W, W) = Σ λᵢ vᵢ^⊗3 with orthonormal vᵢ = √wᵢ Wᵀaᵢ and λᵢ = 1/√wᵢ.
+
+    Parameters
+    ----------
+    M2 : symmetric, shape (d, d)
+        Its `rank` largest eigenvalues must be positive.
+    rank : int
+
+    Returns
+    -------
+    numeric Tensor of shape (d, rank)
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> M2 = ta.Tensor([[5, 2], [2, 1]])
+    >>> W = ta.whiten(M2, 2)
+    >>> ta.allclose(M2(W, W), ta.eye(2))
+    True
+    """
+    matrix = read_second_moment(M2)
+    whitening = positive_whitening(matrix, read_rank(rank, len(matrix)))
+    if whitening.forward.shape[1] < rank:
+        raise too_few_positive(whitening.forward.shape[1], rank)
+    return Tensor(whitening.forward.astype(matrix._form.dtype))
+
+
+def read_second_moment(M2: Any) -> Tensor:
+    matrix = Tensor(M2, exact=False)
+    if matrix.order != 2:
+        raise ShapeError(f"M2 must be a matrix, but has shape {matrix.shape}.")
+    return read_symmetric(matrix, "M2")
+
+
+def too_few_positive(count: int, rank: int) -> ValueError:
+    return ValueError(
+        f"M2 has only {count} positive eigenvalues, so it cannot whiten {rank} components. Lower "
+        "the rank; or, if the weights have both signs, call decompose without M2."
+    )
+
+
+def positive_whitening(matrix: Tensor, rank: int) -> Whitening:
+    """Whiten by those of the `rank` largest eigenvalues that stand clear of rounding."""
+    values, vectors, magnitude = _largest_eigenpairs(matrix, rank)
+    kept = values > 4 * np.sqrt(len(matrix)) * precision(matrix) * magnitude
+    return Whitening.of(values[kept], vectors[:, kept])
+
+
+def _largest_eigenpairs(matrix: Tensor, count: int) -> tuple[Array, Array, float]:
+    """Eigenvalues in falling order, their vectors, and the scale that rounding acts on."""
+    size, form = len(matrix), matrix._form
+    if (
+        is_cheap_to_build(form)
+        or (reads_samples(form) and size <= LARGEST_BUILT)
+        or 4 * count > size
+    ):
+        entries = np.asarray(matrix, dtype=float)
+        values, vectors = scipy.linalg.eigh(entries, subset_by_index=(size - count, size - 1))
+        magnitude = max(values[-1], abs(entries).max())
+    else:
+        operator = scipy.sparse.linalg.LinearOperator(
+            (size, size), lambda v: columnwise(matrix, I, v.reshape(size, 1)), dtype=float
+        )
+        start = np.random.default_rng(0).standard_normal(size)
+        if not operator.matvec(start).any():
+            return np.zeros(0), np.zeros((size, 0)), 0.0
+        values, vectors = scipy.sparse.linalg.eigsh(operator, count, which="LA", v0=start)
+        magnitude = abs(values).max()
+    # Fixing the signs makes W the same whichever solver ran.
+    vectors = vectors * np.sign(vectors[abs(vectors).argmax(axis=0), range(count)])
+    return values[::-1], vectors[:, ::-1], magnitude
