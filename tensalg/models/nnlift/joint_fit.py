@@ -1,0 +1,59 @@
+"""The end of step 3: one set of directions that explains moments of several orders at once.
+
+Any single order can hide a unit: with zero bias, tanh has no even moments and relu no third.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ...tensor import I, Tensor, columnwise
+
+# Keeps two columns from merging into a pair with huge coefficients that cancel.
+_RIDGE = 1e-3
+_MAX_ITERATIONS = 200
+_SAME_MINIMUM = 1e-5
+
+
+def fit_jointly(moments: Sequence[Tensor], starts: Sequence[np.ndarray]) -> np.ndarray:
+    """Minimise `misfit` from each start until two agree on the best, and return its columns."""
+    shape = starts[0].shape
+    total = sum(float(M.norm()) ** 2 / math.factorial(M.order) for M in moments) or 1.0
+
+    def relative_misfit(vector: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = misfit(moments, vector.reshape(shape))
+        return 1 + value / total, gradient.ravel() / total
+
+    options = {"maxiter": _MAX_ITERATIONS, "ftol": 1e-7}
+    U, lowest = starts[0], math.inf
+    for start in starts:
+        end = minimize(relative_misfit, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+        confirmed = abs(end.fun - lowest) < _SAME_MINIMUM
+        if end.fun < lowest:
+            U, lowest = end.x.reshape(shape), end.fun
+        if confirmed:
+            break
+    return U / np.linalg.norm(U, axis=0)
+
+
+def misfit(moments: Sequence[Tensor], columns: np.ndarray) -> tuple[float, np.ndarray]:
+    """Σₘ min_c (‖Mₘ − Σⱼ cⱼ uⱼ^⊗m‖² + ridge ‖c‖² − ‖Mₘ‖²) / m!, and its gradient.
+
+    The uⱼ are the columns scaled to unit length.
+    """
+    lengths = np.linalg.norm(columns, axis=0)
+    U = columns / lengths
+    gram = U.T @ U
+    ridge = _RIDGE * np.eye(len(gram))
+    value, gradient = 0.0, np.zeros_like(U)
+    for M in moments:
+        m = M.order
+        images = columnwise(M, I, *[U] * (m - 1))
+        overlaps = (images * U).sum(axis=0)
+        lower = gram ** (m - 1)
+        c = np.linalg.solve(lower * gram + ridge, overlaps)
+        value -= overlaps @ c / math.factorial(m)
+        gradient += 2 / math.factorial(m - 1) * ((U * c) @ lower - images) * c
+    return value, (gradient - U * (gradient * U).sum(axis=0)) / lengths

@@ -1,0 +1,259 @@
+"""NNLift as its users meet it."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from tensalg.datasets import make_network
+from tensalg.densities import Gaussian
+from tensalg.errors import ShapeError, TensalgWarning
+from tensalg.metrics import column_error, risk_ratio, weight_error
+from tensalg.models import NNLift
+from tensalg.models.nnlift import training
+
+ACTIVATIONS = ["sigmoid", "tanh", "relu"]
+
+
+@pytest.fixture(scope="module")
+def p():
+    return make_network("tanh", 4, 2, 2000, rng=0)
+
+
+@pytest.fixture(scope="module")
+def reference(p):
+    return fit(p.X, p.y)
+
+
+def fit(X, y, n_hidden=2, activation="tanh", **options):
+    return NNLift(n_hidden, activation, **{"random_state": 100} | options).fit(X, y)
+
+
+def assert_recovered(problem, model):
+    assert risk_ratio(problem, model.predict(problem.X_test)) <= 1.05
+    assert weight_error(problem, model.A1_, model.b1_, model.a2_) <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("activation", "d", "k", "n", "offset"),
+    [
+        ("sigmoid", 10, 3, 10_000, 1),
+        ("tanh", 20, 8, 40_000, 0),  # no even moments
+        ("relu", 20, 8, 40_000, 0),  # no third moment
+        ("tanh", 35, 3, 15_000, 1),  # M₃ stays implicit
+        ("relu", 3, 3, 5000, 1),
+        ("relu", 5, 1, 2000, 1),
+        ("tanh", 1, 1, 2000, 1),
+    ],
+)
+def test_planted_networks_are_recovered_without_a_warning(activation, d, k, n, offset):
+    problem = make_network(activation, d, k, n, offset=offset, rng=0)
+    model = fit(problem.X, problem.y, k, activation)
+    assert_recovered(problem, model)
+    assert model.converged_
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_the_moments_alone_find_the_directions(activation):
+    problem = make_network(activation, 20, 5, 100_000, rng=0)
+    model = fit(problem.X, problem.y, 5, activation, refine=False)
+    assert column_error(problem.A1, model.A1_) < 0.2
+    assert risk_ratio(problem, model.predict(problem.X_test)) < 2
+
+
+def test_attributes_describe_the_predictions(p, reference):
+    m = reference
+    expected = np.tanh(p.X @ m.A1_ + m.b1_) @ m.a2_ + m.b2_
+    np.testing.assert_allclose(m.predict(p.X), expected)
+    assert m.residual_ == pytest.approx(np.sqrt(np.mean((p.y - expected) ** 2) / p.y.var()))
+    assert abs(m.a2_[0]) > abs(m.a2_[1])
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_labels_without_noise_give_the_weights_exactly(activation):
+    problem = make_network(activation, 4, 2, 1, rng=0)
+    model = fit(problem.X_test[:2000], problem.f_test[:2000], 2, activation, alpha=0)
+    assert weight_error(problem, model.A1_, model.b1_, model.a2_) < 1e-5
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_shifted_scaled_and_correlated_columns(p, known):
+    mixing = (np.eye(4) + 0.7) * [1e-3, 1, 50, 1e3]
+    shift = np.array([5.0, -300, 0, 1e4])
+    density = Gaussian(shift, mixing.T @ mixing) if known else None
+    model = fit(p.X @ mixing + shift, 1e6 + 1e3 * p.y, density=density)
+    assert weight_error(p, mixing @ model.A1_, model.b1_ + shift @ model.A1_, model.a2_) < 0.1
+    assert risk_ratio(p, (model.predict(p.X_test @ mixing + shift) - 1e6) / 1e3) < 1.05
+
+
+def test_an_exact_density(p):
+    assert_recovered(p, fit(p.X, p.y, density=Gaussian.standard(4)))
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.ndarray.tolist,
+        lambda X: X.astype(np.float32),
+        lambda X: np.round(1e4 * X).astype(int),
+        lambda X: pd.DataFrame(X, columns=list("abcd")),
+        lambda X: 1e200 * X,
+        lambda X: 1e-200 * X,
+        lambda X: np.column_stack([X, np.full(len(X), 0.1), np.zeros(len(X))]),
+        lambda X: np.column_stack([X, X[:, 0], X[:, 1] - X[:, 2]]).astype(np.float32),
+    ],
+    ids=["list", "float32", "int", "DataFrame", "huge", "tiny", "constant", "redundant"],
+)
+def test_the_form_of_the_inputs_does_not_change_predictions(p, reference, convert):
+    X = convert(p.X)
+    np.testing.assert_allclose(fit(X, p.y.tolist()).predict(X), reference.predict(p.X), atol=2e-3)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_constant_labels(p, activation):
+    model = fit(p.X, np.full(len(p.X), 0.1), 2, activation)
+    np.testing.assert_allclose(model.predict(p.X_test), 0.1)
+    assert model.residual_ == 0
+    assert model.A1_.shape == (4, 2)
+
+
+def test_constant_inputs(p):
+    with pytest.warns(TensalgWarning, match="No column of X varies"):
+        model = fit(np.ones_like(p.X), p.y)
+    np.testing.assert_allclose(model.predict(p.X), p.y.mean())
+
+
+def test_rows_sorted_by_label():
+    problem = make_network("relu", 5, 3, 50_000, rng=0)
+    order = np.argsort(problem.y)
+    assert_recovered(problem, fit(problem.X[order], problem.y[order], 3, "relu"))
+
+
+def test_a_larger_alpha_shrinks_the_output_weights(p):
+    weak, strong = (fit(p.X, p.y, 2, "relu", refine=False, alpha=alpha) for alpha in (0, 1))
+    assert np.linalg.norm(strong.a2_) < 0.5 * np.linalg.norm(weak.a2_)
+
+
+def test_seeds_repeat_and_nothing_else_changes(p, reference):
+    X, y = p.X.copy(), p.y.copy()
+    state = pickle.dumps(np.random.get_state())  # noqa: NPY002
+    for seed in (100, np.random.default_rng(100)):
+        np.testing.assert_array_equal(fit(X, y, random_state=seed).A1_, reference.A1_)
+    fit(X, y, random_state=None)
+    assert pickle.dumps(np.random.get_state()) == state  # noqa: NPY002
+    np.testing.assert_array_equal(X, p.X)
+    np.testing.assert_array_equal(y, p.y)
+
+
+def test_clone_and_pickle(p):
+    model = fit(p.X, p.y, density=Gaussian(np.zeros(4), np.eye(4)))
+    for copy in (pickle.loads(pickle.dumps(model)), clone(model).fit(p.X, p.y)):
+        np.testing.assert_array_equal(copy.predict(p.X), model.predict(p.X))
+
+
+def doubts_of(*arguments, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", TensalgWarning)
+        model = fit(*arguments, **options)
+    return model, " ".join(str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+def test_more_units_than_inputs_warns_and_still_fits(activation):
+    problem = make_network(activation, 2, 3, 3000, rng=0)
+    model, doubts = doubts_of(problem.X, problem.y, 3, activation)
+    assert "above the input dimension 2" in doubts
+    assert "random start" in doubts
+    assert model.A1_.shape == (2, 3)
+    assert risk_ratio(problem, model.predict(problem.X_test)) < 1.2
+
+
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+@pytest.mark.parametrize("n", [2, 5, 40])
+def test_a_small_sample_warns(p, n, activation):
+    model, doubts = doubts_of(p.X[:n], p.y[:n], 2, activation)
+    assert f"{n} samples are too few" in doubts
+    assert np.isfinite(model.predict(p.X_test)).all()
+
+
+def test_too_few_units_or_the_wrong_activation_warn(p):
+    assert "leaves a pattern" in doubts_of(p.X, p.y, 1)[1]
+    assert "leaves a pattern" in doubts_of(p.X, p.y, 2, "relu")[1]
+
+
+def test_an_unfinished_polish_warns(p, monkeypatch):
+    polish = training.polish
+    monkeypatch.setattr(training, "polish", lambda *a, **k: polish(*a, **k | {"iterations": 1}))
+    model, doubts = doubts_of(p.X, p.y)
+    assert "did not converge" in doubts
+    assert not model.converged_
+
+
+def test_a_fall_back_to_a_random_start_recovers_and_says_so(monkeypatch):
+    problem = make_network("relu", 6, 3, 5000, rng=0)
+    fit_units = training.fit_units
+
+    def with_a_dead_unit(*arguments):
+        network = fit_units(*arguments)
+        network.b1[0] = -50
+        return network
+
+    monkeypatch.setattr(training, "fit_units", with_a_dead_unit)
+    with pytest.warns(TensalgWarning, match="fell back to a random start"):
+        assert_recovered(problem, fit(problem.X, problem.y, 3, "relu"))
+
+
+def spoiled(array, value):
+    array = array.copy()
+    array[7] = value
+    return array
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"X": lambda X: spoiled(X, np.nan)}, ValueError, "X contains NaN, first in row 7. Drop"),
+        ({"y": lambda y: spoiled(y, np.inf)}, ValueError, "y contains infinity"),
+        ({"y": lambda y: y[1:]}, ShapeError, "X has 2000 rows and y has 1999"),
+        ({"y": lambda y: np.column_stack([y, y])}, ShapeError, "one output"),
+        ({"y": lambda y: None}, ValueError, "requires y"),
+        ({"X": lambda X: X[:, 0]}, ValueError, "Reshape your data"),
+        ({"X": lambda X: X * 1j}, ValueError, "Complex"),
+        ({"activation": "gelu"}, ValueError, "'gelu': choose one of 'sigmoid', 'tanh', 'relu'"),
+        ({"n_hidden": 0}, ValueError, "n_hidden must be at least 1"),
+        ({"n_hidden": 2.5}, TypeError, "n_hidden must be an integer"),
+        ({"alpha": -1}, ValueError, "alpha must be finite and at least 0"),
+        ({"alpha": "small"}, TypeError, "alpha must be a number"),
+        ({"refine": "no"}, TypeError, "refine must be True or False"),
+        ({"density": "gaussian"}, TypeError, "Pass a tensalg.Gaussian"),
+        ({"density": Gaussian.standard(5)}, ShapeError, "dimension 5, but X has 3 columns"),
+        (
+            {"density": Gaussian([sympy.Symbol("m"), 0, 0], sympy.eye(3))},
+            ValueError,
+            "Substitute values",
+        ),
+    ],
+)
+def test_bad_input_is_named_and_leaves_the_estimator_alone(p, reference, change, error, message):
+    options = dict(change)
+    X, y = options.pop("X", np.array)(p.X[:, :3]), options.pop("y", np.array)(p.y)
+    fitted = pickle.loads(pickle.dumps(reference)).set_params(**options)
+    fresh = NNLift().set_params(**options)
+    for model in (fitted, fresh):
+        with pytest.raises(error, match=message):
+            model.fit(X, y)
+    np.testing.assert_array_equal(fitted.predict(p.X), reference.predict(p.X))
+    with pytest.raises(NotFittedError):
+        fresh.predict(p.X)
+
+
+def test_predict_checks_its_input(p, reference):
+    with pytest.raises(ValueError, match="expecting 4 features"):
+        reference.predict(p.X[:, :3])
+    with pytest.raises(ValueError, match="X contains NaN"):
+        reference.predict(spoiled(p.X, np.nan))
