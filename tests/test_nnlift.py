@@ -9,6 +9,7 @@ import pytest
 import sympy
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.estimator_checks import check_estimator
 
 from tensalg.datasets import make_network
 from tensalg.densities import Gaussian
@@ -156,6 +157,11 @@ def test_clone_and_pickle(p):
         np.testing.assert_array_equal(copy.predict(p.X), model.predict(p.X))
 
 
+@pytest.mark.filterwarnings("ignore::tensalg.errors.TensalgWarning")  # its samples are tiny
+def test_scikit_learn_conventions():
+    check_estimator(NNLift(2), on_skip=None)
+
+
 def doubts_of(*arguments, **options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", TensalgWarning)
@@ -184,6 +190,16 @@ def test_a_small_sample_warns(p, n, activation):
 def test_too_few_units_or_the_wrong_activation_warn(p):
     assert "leaves a pattern" in doubts_of(p.X, p.y, 1)[1]
     assert "leaves a pattern" in doubts_of(p.X, p.y, 2, "relu")[1]
+
+
+def test_labels_in_the_wrong_order_warn(p):
+    assert "no more of y than chance" in doubts_of(p.X, p.y[::-1])[1]
+
+
+@pytest.mark.parametrize(("mean", "variance"), [(50, 1), (0, 4)])
+def test_a_density_that_contradicts_the_data_warns(p, mean, variance):
+    density = Gaussian(np.full(4, mean), variance * np.eye(4))
+    assert "far from that of density" in doubts_of(p.X, p.y, density=density)[1]
 
 
 def test_an_unfinished_polish_warns(p, monkeypatch):

@@ -14,7 +14,7 @@ from ...activations import activation_named
 from ...checks import Seed, as_generator, as_integer
 from ...densities import Gaussian
 from ...errors import ShapeError, TensalgWarning
-from .inputs import estimate_standardizer, standardizer_of
+from .inputs import estimate_standardizer, looks_standard, standardizer_of
 from .network import Network
 from .training import train
 
@@ -67,8 +67,9 @@ class NNLift(RegressorMixin, BaseEstimator):
     Warns
     -----
     TensalgWarning
-        If the sample is small for the network, any unit comes from a random start, the polish
-        does not converge, or the polished network leaves a pattern in its errors.
+        If the sample is small for the network or does not match `density`, any unit comes from
+        a random start, the polish does not converge, or the fit is no better than chance or
+        leaves a pattern in its errors.
 
     Examples
     --------
@@ -130,6 +131,13 @@ class NNLift(RegressorMixin, BaseEstimator):
         target = (labels - label_map.mean) / deviation if deviation else np.zeros(len(labels))
 
         Z = standardize(inputs)
+        if self.density is not None and not looks_standard(Z):
+            warnings.warn(
+                "The mean or covariance of X is far from that of density, so the moments are "
+                "biased. Correct the density, or pass density=None to estimate it from X.",
+                TensalgWarning,
+                stacklevel=2,
+            )
         result = train(Z, target, k, activation, self.refine, float(self.alpha), rng)
         for doubt in result.doubts:
             warnings.warn(doubt, TensalgWarning, stacklevel=2)

@@ -53,6 +53,14 @@ def standardizer_of(density: Gaussian, d: int) -> Standardizer:
     return Standardizer(mean, _whitening(covariance))
 
 
+def looks_standard(Z: np.ndarray) -> bool:
+    """Whether the sample's means and covariances are those of a standard Gaussian, roughly."""
+    n, d = Z.shape
+    gaps = np.vstack([Z.T @ Z / n - np.eye(d), Z.mean(axis=0)])
+    # Each gap has a standard error of at most √(2/n).
+    return bool((np.abs(gaps) < 0.1 + 6 * np.sqrt(2 / n)).all())
+
+
 def _whitening(covariance: np.ndarray) -> np.ndarray:
     """Find W with WᵀCW = I through the correlations, so that the columns' units do not matter."""
     deviations = np.sqrt(np.diag(covariance))

@@ -68,6 +68,13 @@ def train(
             "Try a smaller n_hidden or a larger alpha."
         )
     residual = math.sqrt(np.mean((y - fit.network(Z)) ** 2))
+    parameters = len(fit.network.parameters())
+    # Fitted to pure noise, each parameter explains one or two parts in n.
+    if n >= _ROWS_PER_PARAMETER * parameters and 1 - residual**2 < (2 * parameters + 10) / n:
+        doubts.append(
+            "The network explains no more of y than chance would, so its weights mean nothing. "
+            "Check that the rows of X and y are in the same order, or use more samples."
+        )
     return Training(fit.network, residual, fit.converged, doubts)
 
 
