@@ -43,7 +43,7 @@ def inner(a: Any, b: Any) -> Any:
     5
     """
     forms = unify([a, b])
-    check_same_shape(*forms, action="take the inner product of")
+    check_same_shape(forms[0], forms[1], "take the inner product of")
     labels = tuple(range(len(forms[0].shape)))
     return result(multiply.einsum(forms, [labels, labels], ()))
 

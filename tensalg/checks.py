@@ -64,7 +64,7 @@ def check_order(order: int) -> None:
 
 def as_integer(value: Any, name: str, minimum: int | None = None) -> int:
     """Read a whole-number argument; floats and bools are mistakes."""
-    if isinstance(value, bool) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
+    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) > 0:
         raise TypeError(f"{name} must be an integer, not {value!r}.")
     number = operator.index(value)
     if minimum is not None and number < minimum:

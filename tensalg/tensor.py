@@ -203,6 +203,9 @@ class Tensor:
                 f"A tensor of order {self.order} takes {self.order} arguments, one for each mode, "
                 f"not {len(operands)}. Pass I for a mode that stays as it is."
             )
+        arrays = _ready_arrays(self._form, operands)
+        if arrays is not None:
+            return result(self._form.multilinear(arrays))
         given = [operand for operand in operands if operand is not I]
         if (sympy := sys.modules.get("sympy")) and any(operand is sympy.I for operand in given):
             raise TypeError(
@@ -388,7 +391,7 @@ class Tensor:
         >>> ta.moment([[1.0], [3.0]], 2).dense()
         Tensor([[5.]])
         """
-        return wrap(Dense(self._form.dense()))
+        return wrap(Dense(np.asarray(self._form.dense(), order="C")))
 
     def numeric(self) -> "Tensor":
         """The tensor in floating point. Every symbol must have been given a value.
@@ -474,6 +477,27 @@ def columnwise(tensor: Tensor, *matrices: Any) -> Array:
     domain, and are not checked.
     """
     return tensor._form.columnwise([None if matrix is I else matrix for matrix in matrices])
+
+
+def _ready_arrays(form: Form, operands: tuple[Any, ...]) -> list[Array | None] | None:
+    """The operands of a dense numeric tensor as they are, if none needs converting or refusing.
+
+    On small tensors the general route costs several times the arithmetic.
+    """
+    if type(form) is not Dense or form.exact:
+        return None
+    arrays: list[Array | None] = []
+    for size, operand in zip(form.shape, operands, strict=True):
+        if operand is I:
+            arrays.append(None)
+            continue
+        array = getattr(operand._form, "array", None) if type(operand) is Tensor else operand
+        if type(array) is not np.ndarray or array.dtype != form.dtype or not 0 < array.ndim < 3:
+            return None
+        if not len(array) == size >= array.shape[-1]:
+            return None
+        arrays.append(array)
+    return arrays
 
 
 def is_zero_literal(value: Any) -> bool:

@@ -17,9 +17,6 @@ EXACT = np.dtype(object)
 class Domain(Protocol):
     """The arithmetic that differs between exact and numeric entries."""
 
-    def matmul(self, left: Array, right: Array) -> Array:
-        """Multiply stacks of matrices; each operand has at least two axes."""
-
     def full(self, shape: tuple[int, ...], value: int, dtype: np.dtype) -> Array: ...
 
     def ratio(self, numerator: int, denominator: int) -> Any: ...
@@ -45,4 +42,5 @@ def full(shape: tuple[int, ...], value: int, dtype: np.dtype) -> Array:
 
 
 def matmul(left: Array, right: Array) -> Array:
-    return domain_of(left.dtype).matmul(left, right)
+    """Multiply stacks of matrices; each operand has at least two axes."""
+    return exact_domain().matmul(left, right) if left.dtype.hasobject else left @ right

@@ -5,10 +5,6 @@ import numpy as np
 Array = np.ndarray
 
 
-def matmul(left: Array, right: Array) -> Array:
-    return left @ right
-
-
 def full(shape: tuple[int, ...], value: int, dtype: np.dtype) -> Array:
     return np.full(shape, value, dtype)
 
@@ -27,6 +23,11 @@ def norm(array: Array) -> np.floating:
         return (
             largest * np.linalg.norm(array.ravel("K") / largest) if 0 < largest < np.inf else length
         )
+
+
+def triangular_factor(matrix: Array) -> Array:
+    """R in matrix = Q R."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def equal(left: Array, right: Array) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.numeric import Array
+from ..backends.numeric import Array, triangular_factor
 from ..checks import Seed, as_generator
 from ..errors import ShapeError, TensalgWarning
 from ..forms.measure import is_cheap_to_build
@@ -114,7 +114,7 @@ def _compress(tensor: Tensor, rank: int, rng: np.random.Generator) -> tuple[Arra
     else:
         basis = leading_subspace(tensor, rank + 5, rng)
         core = _transformed(tensor, basis)
-    triangle = np.linalg.qr(np.asarray(core.unfold(1), dtype=float).T, mode="r")
+    triangle = triangular_factor(np.asarray(core.unfold(1), dtype=float).T)
     vectors, values, _ = np.linalg.svd(triangle.T)
     if not values[0]:
         raise ValueError("T is zero, so it has no components.")

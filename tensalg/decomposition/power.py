@@ -102,8 +102,12 @@ def orthogonal_components(
     ).max()
     if scale == 0:
         raise ValueError("T is zero, so it has no components.")
-    # At unit scale and in double precision, no square below overflows or underflows.
-    remainder = tensor = wrap(tensor._form.scale(np.array(1 / np.float64(scale))))
+    if 1e-30 < scale < 1e30 and tensor._form.dtype == np.float64:
+        scale = 1.0
+    else:
+        # At unit scale and in double precision, no square below overflows or underflows.
+        tensor = wrap(tensor._form.scale(np.array(1 / np.float64(scale))))
+    remainder = tensor
     while len(weights) < rank:
         missing = rank - len(weights)
         values, points, settled = _iterate(remainder, _starts(remainder, missing, rng), STEPS)
@@ -120,12 +124,9 @@ def orthogonal_components(
             np.append(weights, values[chosen]),
             np.hstack([vectors, points[:, chosen]]),
         )
-        remainder = _deflated(tensor, weights, vectors)
+        if len(weights) < rank:
+            remainder = tensor + cp(-weights, *[vectors] * tensor.order)
     return Components(weights * scale, vectors, converged)
-
-
-def _deflated(tensor: Tensor, weights: Array, vectors: Array) -> Tensor:
-    return tensor + cp(-weights, *[vectors] * tensor.order)
 
 
 def _starts(tensor: Tensor, missing: int, rng: np.random.Generator) -> Array:
@@ -147,8 +148,9 @@ def _starts(tensor: Tensor, missing: int, rng: np.random.Generator) -> Array:
 
 def _iterate(tensor: Tensor, points: Array, steps: int) -> tuple[Array, Array, Array]:
     """Move all columns towards eigenvectors: their values, the points, and which have settled."""
-    values, active = np.zeros(points.shape[1]), np.arange(points.shape[1])
-    for _ in range(steps):
+    values, settled = np.zeros(points.shape[1]), np.zeros(points.shape[1], dtype=bool)
+    active = np.arange(points.shape[1])
+    for step in range(steps):
         current = points[:, active]
         image = columnwise(tensor, I, *[current] * (tensor.order - 1))
         # The value is that of the point before the step; the step keeps the point's sign.
@@ -156,11 +158,12 @@ def _iterate(tensor: Tensor, points: Array, steps: int) -> tuple[Array, Array, A
         lengths = np.copysign(np.linalg.norm(image, axis=0), values[active])
         moved = np.divide(image, lengths, out=current.copy(), where=lengths != 0)
         points[:, active] = moved
-        active = active[np.linalg.norm(moved - current, axis=0) > 1e-8]
+        settled[active] = np.linalg.norm(moved - current, axis=0) <= 1e-8
+        # Starts that lag far behind could not be accepted in this round anyway.
+        hopeful = abs(lengths) > abs(values).max() / (8 if step == 0 else 4)
+        active = active[~settled[active] & hopeful]
         if not active.size:
             break
-    settled = np.ones(len(values), dtype=bool)
-    settled[active] = False
     return values, points, settled
 
 

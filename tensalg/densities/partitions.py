@@ -126,7 +126,8 @@ def pointwise(parts: list[ScorePart]) -> Array:
 
 def weighted_sum(parts: list[ScorePart], weights: Array) -> Form:
     """Σᵢ weights[i] ⊗ Sₘ(xᵢ), with no tensor for each point."""
-    lead, terms = weights.ndim - 1, []
+    lead = weights.ndim - 1
+    terms: list[Form] = []
     for part in parts:
         term = _consecutive(part, (weights.T * part.weight).T, keep_points=False)
         if term.size <= SMALL and _count(part.sizes) > 1:

@@ -30,7 +30,7 @@ def norm(form: Form) -> Any:
     """The Frobenius norm."""
     if isinstance(form, CP) and not form.exact:
         # Orthonormal bases keep the norm. Expanding its square would lose half the digits.
-        form = CP(form.weights, map_shared(lambda f: np.linalg.qr(f, mode="r"), form.factors))
+        form = CP(form.weights, map_shared(numeric.triangular_factor, form.factors))
     if is_cheap_to_build(form) or (reads_samples(form) and form.size <= entry_limit(False)):
         return domain_of(form.dtype).norm(form.build())
     labels = tuple(range(len(form.shape)))

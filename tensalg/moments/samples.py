@@ -27,7 +27,7 @@ class Samples:
         self._data = X
         self._change: tuple[Array, Array] | None = None
         self.count, self.size = X.shape
-        self.dtype = np.dtype(np.float32)
+        self.dtype: np.dtype = np.dtype(np.float32)
         for rows in self._ranges():
             block = self._read(rows)
             check_finite(block, "X")
