@@ -1,0 +1,66 @@
+"""Run benchmark suites, with one limit on the threads of all sides, and print Markdown."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import platform
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+# A limit on threads reaches only libraries that are loaded, and SciPy brings a BLAS of its own.
+import scipy.linalg  # noqa: F401
+from threadpoolctl import threadpool_info, threadpool_limits
+
+PACKAGES = ("tensalg", "numpy", "scipy", "opt_einsum", "scikit-learn", "tensorly")
+
+
+def suite_names() -> list[str]:
+    modules = pkgutil.iter_modules([str(Path(__file__).parent)])
+    return sorted(module.name for module in modules if not module.name.startswith("_"))
+
+
+def processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    for line in listing.read_text().splitlines() if listing.exists() else ():
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+def print_setting() -> None:
+    pools = {
+        f"{pool['internal_api']} {pool['version'] or ''}".strip() + f": {pool['num_threads']}"
+        for pool in threadpool_info()
+    }
+    versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    print(f"- Machine: {processor()}, {os.cpu_count()} logical CPUs, {platform.system()}")
+    print(f"- Threads: {', '.join(sorted(pools))}")
+    print(f"- Versions: Python {platform.python_version()}, {versions}")
+
+
+def main() -> None:
+    known = suite_names()
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(known)}; all by default")
+    parser.add_argument("--threads", type=int, default=1, help="for every side; 1 by default")
+    options = parser.parse_args()
+    if unknown := [name for name in options.suites if name not in known]:
+        parser.error(f"there is no suite {unknown[0]!r}; choose from {', '.join(known)}")
+    if options.threads < 1:
+        parser.error("--threads must be at least 1")
+
+    names = options.suites or known
+    suites = {name: importlib.import_module(f"benchmarks.{name}") for name in names}
+    with threadpool_limits(options.threads):
+        print_setting()
+        for name, suite in suites.items():
+            print(f"\n### {name}\n", flush=True)
+            start = time.perf_counter()
+            suite.main()
+            print(f"\nThis suite took {time.perf_counter() - start:.0f} s.")
+
+
+if __name__ == "__main__":
+    main()

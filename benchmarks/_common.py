@@ -1,0 +1,42 @@
+"""Problems, timing and tables that the suites share."""
+
+import math
+import timeit
+from collections.abc import Callable, Sequence
+
+# The size and the relative noise of each orthogonal tensor.
+ORTHOGONAL = {"O1": (20, 0.01), "O2": (50, 0.01), "O3": (100, 0.01), "O4": (50, 0.5)}
+# Added to a problem's seed for the fit, or a random start could draw the planted directions.
+FIT_SEED_OFFSET = 1000
+BATCH_SECONDS = 0.02
+
+
+def best_times(calls: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """The least seconds per call. Calls take turns, so that a busy spell slows them all."""
+    timers = [timeit.Timer(call) for call in calls]
+    sizes = [math.ceil(BATCH_SECONDS / min(timer.repeat(3, 1))) for timer in timers]
+    samples = [
+        [timer.timeit(size) / size for timer, size in zip(timers, sizes, strict=True)]
+        for _ in range(rounds)
+    ]
+    return [min(column) for column in zip(*samples, strict=True)]
+
+
+def duration(seconds: float) -> str:
+    for unit, name in ((1.0, "s"), (1e-3, "ms")):
+        if seconds >= unit:
+            return f"{seconds / unit:.1f} {name}"
+    return f"{seconds * 1e6:.1f} µs"
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*titles: str) -> None:
+    print_row(*titles)
+    print("|" + "---|" * len(titles))
