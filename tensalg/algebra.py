@@ -4,13 +4,14 @@ import collections
 import functools
 import math
 import re
+import warnings
 from typing import Any
 
 import numpy as np
 
 from .checks import check_order, check_size, entry_limit
-from .errors import ShapeError
-from .forms import dense, measure, multiply
+from .errors import ShapeError, TensalgWarning
+from .forms import dense, multiply
 from .forms.base import Form
 from .forms.dense import Dense
 from .forms.promotion import as_form, unify
@@ -188,7 +189,10 @@ def allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
     check_same_shape(left, right, "compare")
     if left.size <= entry_limit(exact=False):
         return bool(np.allclose(left.dense(), right.dense(), rtol, atol))
-    return bool((wrap(left) - wrap(right)).norm() <= atol + rtol * measure.norm(right))
+    with warnings.catch_warnings():
+        # An estimate of the norms is good enough for a comparison with a tolerance.
+        warnings.simplefilter("ignore", TensalgWarning)
+        return bool((wrap(left) - wrap(right)).norm() <= atol + rtol * wrap(right).norm())
 
 
 def _forms(tensors: tuple[Any, ...], function: str) -> list[Form]:

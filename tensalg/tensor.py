@@ -12,7 +12,7 @@ from .backends.numeric import Array, check_finite
 from .backends.reading import is_tensor_like
 from .checks import as_integer, axis_of, check_order
 from .errors import DivisionError, ShapeError
-from .forms import entrywise, measure, modes, multiply
+from .forms import entrywise, measure, modes, multiply, norms
 from .forms.base import Form
 from .forms.dense import Dense
 from .forms.promotion import as_form, unify
@@ -82,6 +82,8 @@ class Tensor:
     def order(self) -> int:
         """The number of modes."""
         return len(self._form.shape)
+
+    ndim = order
 
     @property
     def is_exact(self) -> bool:
@@ -335,7 +337,7 @@ class Tensor:
         >>> Tensor([1, 2]).norm()
         sqrt(5)
         """
-        return measure.norm(self._form)
+        return norms.norm(self._form)
 
     def apply(self, function: Callable[[Any], Any]) -> Any:
         """Apply a function to each entry. Builds an implicit tensor.

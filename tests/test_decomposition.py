@@ -123,3 +123,18 @@ def test_whitening_needs_positive_eigenvalues():
             ta.whiten(M2, 2)
     with pytest.raises(ValueError, match="without M2"):
         ta.decompose(e1**3 - e2**3, 2, M2=e1**2 - e2**2)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("seed", range(3))
+def test_rank_too_high_under_noise(method, seed):
+    T, weights, _ = planted(10, 3, 3, seed, method is ta.power_method)
+    noise = Tensor(np.random.default_rng(9).standard_normal(T.shape)).symmetrize()
+    with pytest.warns(ta.TensalgWarning, match="rank 3"):
+        found = method(T + 1e-7 * noise, 5, rng=0)
+    assert found.weights[:3] == pytest.approx(weights, rel=1e-4)
+
+
+def test_a_second_moment_that_leads_astray():
+    with pytest.warns(ta.TensalgWarning, match="explain little"):
+        ta.decompose(9 * e1**3 + e2**3, 1, M2=e1**2 + 2 * e2**2, rng=0)

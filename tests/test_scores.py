@@ -19,6 +19,7 @@ def test_grad():
     assert ta.grad([x * y, x], [x, y]).tolist() == [[y, x], [1, 0]]
     assert ta.grad([x * y, x], [a, b]) == ta.zeros(2, 2)
     assert ta.grad(x**3, x, order=2) == 6 * x
+    assert type(ta.grad(x * y, [x, y], 0)) is sympy.Mul
     A, v = ta.symbol("A", 2, 3), ta.symbol("v", 3)
     assert ta.grad(A @ v, A) == ta.eye(2) * v
     assert ta.grad(v @ v, sympy.Matrix(v.tolist()), 2) == 2 * ta.eye(3)
@@ -92,6 +93,9 @@ def test_gaussian_samples_have_its_moments():
         (lambda: ta.Gaussian([0, 0], [[1, 2], [2, 1]]), "positive definite"),
         (lambda: ta.Gaussian([0, 0], [[1, 1], [1, 1]]), "positive definite"),
         (lambda: ta.Gaussian([0, 0], [[1, 0], [0.5, 1]]), "symmetric"),
+        (lambda: ta.Gaussian([0] * 3, [[1e10, 0, 0], [0, 1, 0.9], [0, 0, 1]]), "symmetric"),
+        (lambda: ta.Density(sympy.exp(-(x**2) / 4.5), x), "Rational"),
+        (lambda: ta.grad(x**3 / 3.0, x), "Rational"),
         (lambda: ta.Gaussian([0, 0], 1), r"shape \(2, 2\)"),
         (lambda: ta.Gaussian([0, np.nan], np.eye(2)), "mean contains NaN"),
         (lambda: ta.Gaussian.standard(2).score(-1), "at least 0"),

@@ -181,3 +181,17 @@ def test_numeric_work_loads_no_heavy_library():
         "assert not {'sympy', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_norms_of_large_implicit_tensors_keep_their_digits():
+    u = np.random.default_rng(0).uniform(1, 2, 2000)
+    assert (ta.diag(u) - ta.diag(u + 1e-9)).norm() == pytest.approx(1e-9 * 2000**0.5, rel=1e-5)
+    for scale in (1e-200, 1e200, np.float32(1e18)):
+        D = ta.diag(np.full(2000, scale))
+        assert (D - 2 * D).norm() / scale == pytest.approx(2000**0.5)
+    A, w = ta.diag(u), Tensor(u[:100])
+    assert ta.allclose(A * w, (A * 3) * (w / 3), rtol=1e-12, atol=0)
+    with pytest.warns(ta.TensalgWarning, match="estimated"):
+        gap = (A * w - A * (w * (1 + 1e-9))).norm()
+    assert gap / (A.norm() * w.norm()) == pytest.approx(1e-9, rel=0.2)
+    assert ta.eye(3000)[1:, 1:].norm() == sympy.sqrt(2999)

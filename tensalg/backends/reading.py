@@ -84,7 +84,7 @@ def as_array(data: Any) -> Array:
     first = data
     while isinstance(first, list | tuple) and first:
         first = first[0]
-    holds_arrays = hasattr(first, "__array__") and not isinstance(first, INTEGERS)
+    holds_arrays = hasattr(first, "__array__") and not isinstance(first, (*INTEGERS, float))
     try:
         return np.array(data, dtype=None if holds_arrays else object)
     except ValueError as error:

@@ -74,8 +74,15 @@ def decompose(T: Any, rank: int, M2: Any = None, *, rng: Seed = None) -> Decompo
             TensalgWarning,
             stacklevel=2,
         )
+    elif whitening is not None and found.residual > 0.9:
+        warnings.warn(
+            f"The components explain little of T: the residual is {found.residual:.2g}. Only those "
+            "that lead in M2 were sought, so try a higher rank.",
+            TensalgWarning,
+            stacklevel=2,
+        )
     else:
-        warn_if_doubtful(found, rank)
+        warn_if_doubtful(tensor, found, rank)
     return found
 
 
@@ -118,5 +125,10 @@ def _compress(tensor: Tensor, rank: int, rng: np.random.Generator) -> tuple[Arra
     vectors, values, _ = np.linalg.svd(triangle.T)
     if not values[0]:
         raise ValueError("T is zero, so it has no components.")
-    leading = vectors[:, : min(rank, (values > 100 * precision(tensor) * values[0]).sum())]
+    # Whitening a direction that holds only noise would ruin the others. Such directions show as a
+    # level tail behind a steep drop.
+    clear = values > 100 * precision(tensor) * values[0]
+    drops = np.flatnonzero((values[1:] < 0.01 * values[:-1]) & (values[1:] < 10 * values[-1]))
+    signal = drops[0] + 1 if drops.size and drops[0] + 2 < len(values) else len(values)
+    leading = vectors[:, : min(rank, clear.sum(), signal)]
     return basis @ leading, _transformed(core, leading)

@@ -12,7 +12,7 @@ from ..errors import TensalgWarning
 from ..forms.measure import is_cheap_to_build
 from ..tensor import I, Tensor, columnwise, wrap
 from .inputs import precision, read_problem
-from .result import Decomposition, symmetric_result, warn_if_doubtful
+from .result import Decomposition, entry_noise, supported_rank, symmetric_result, warn_if_doubtful
 from .subspace import leading_subspace
 
 LEAST_STARTS = 10
@@ -77,17 +77,17 @@ def power_method(T: Any, rank: int, *, rng: Seed = None) -> Decomposition:
             stacklevel=2,
         )
     else:
-        warn_if_doubtful(found, rank)
+        warn_if_doubtful(tensor, found, rank)
     return found
 
 
 def unexplained_overlap(tensor: Tensor, found: Decomposition) -> float:
     """The largest cosine between components if noise cannot account for it, and else 0."""
-    factor, weights = found.factors[0], abs(found.weights)
+    count = supported_rank(tensor, found)
+    factor, weights = found.factors[0][:, :count], abs(found.weights[:count])
     cosines = abs(factor.T @ factor - np.eye(len(weights)))
     # Noise of size σ in each entry turns a component by about σ/λ towards any other.
-    unexplained = found.residual / np.sqrt(max(1 - found.residual**2, 0.01))
-    sigma = unexplained * np.linalg.norm(weights / weights[0]) / len(tensor) ** (tensor.order / 2)
+    sigma = entry_noise(tensor, found)
     allowed = np.clip(12 * sigma * weights[0] / np.minimum.outer(weights, weights), 0.01, 0.2)
     return float(cosines.max(where=cosines > allowed, initial=0))
 

@@ -1,5 +1,6 @@
 """The result of a decomposition."""
 
+import math
 import warnings
 from dataclasses import dataclass
 
@@ -89,16 +90,30 @@ def relative_residual(tensor: Tensor, model: Tensor, rng: np.random.Generator) -
     return float(ratio / np.sqrt(max(ratio**2 + 2 * overlap / size - 1, (overlap / size) ** 2)))
 
 
-def warn_if_doubtful(found: Decomposition, rank: int) -> None:
+def entry_noise(tensor: Tensor, found: Decomposition) -> float:
+    """The typical entry of the residual, relative to the largest weight."""
+    unexplained = found.residual / np.sqrt(max(1 - found.residual**2, 0.01))
+    fitted = np.linalg.norm(found.weights / found.weights[0])
+    return float(unexplained * fitted / len(tensor) ** (tensor.order / 2))
+
+
+def supported_rank(tensor: Tensor, found: Decomposition) -> int:
+    """How many components are neither small nor within what noise alone would give."""
+    spurious = 2 * np.sqrt(math.factorial(tensor.order) * len(tensor)) * entry_noise(tensor, found)
+    return int((abs(found.weights / found.weights[0]) > min(2 * spurious, 0.05)).sum())
+
+
+def warn_if_doubtful(tensor: Tensor, found: Decomposition, rank: int) -> None:
     """Warn the caller of a public decomposition about a short or unfinished result."""
-    count = len(found.weights)
+    count = supported_rank(tensor, found)
     if count < rank:
+        fate = "were left out" if len(found.weights) < rank else "are noise"
         message = (
-            f"The tensor has rank {count} to within rounding, so only {count} of the {rank} "
-            f"components were returned. Pass rank={count}."
+            f"The tensor has rank {count} to within its noise or rounding, so the other "
+            f"components {fate}. Pass rank={count}."
         )
         warnings.warn(message, TensalgWarning, stacklevel=3)
-    if not found.converged:
+    elif not found.converged:
         message = (
             f"The power method did not converge; the residual is {found.residual:.2g}. The rank "
             "may be too high, the noise too strong, or the components not orthogonal: for those, "

@@ -45,7 +45,7 @@ class Density:
             raise ShapeError(f"x must be a vector of symbols, not of shape {variables.shape}.")
         self._symbols = list(variables.flat)
         self._size = len(self._symbols)
-        formula = as_form(pdf, exact=True).dense()
+        formula = as_form(as_form(pdf), exact=True).dense()
         if formula.size != 1:
             raise ShapeError(f"A density is a scalar, but the pdf has shape {formula.shape}.")
         self._pdf = formula.item()

@@ -10,7 +10,7 @@ from sympy.polys.matrices import DomainMatrix
 
 from ..algebra import einsum
 from ..backends import exact
-from ..backends.numeric import Array, check_finite
+from ..backends.numeric import Array, check_finite, tolerance
 from ..building import symbol
 from ..errors import ShapeError
 from ..forms.base import Form
@@ -52,7 +52,7 @@ class Ellipse:
                     check_finite(array, f"The {name}")
                     if array.dtype.kind == "c":
                         raise TypeError(f"The {name} must be real, but it is complex.")
-        if not self.matrix.is_symmetric():
+        if not self._is_symmetric():
             raise ValueError(
                 f"The {self.name} must be symmetric. Is it a factor L, and not L @ L.T?"
             )
@@ -61,6 +61,14 @@ class Ellipse:
                 f"The {self.name} is not positive definite. Drop the variables that are constant "
                 "or depend on others, or add a small multiple of the identity."
             )
+
+    def _is_symmetric(self) -> bool:
+        if self.is_diagonal or self.matrix.is_exact:
+            return self.is_diagonal or self.matrix.is_symmetric()
+        entries = self.matrix.array
+        deviations = np.sqrt(abs(entries.diagonal()))
+        margin = tolerance(entries.dtype) * np.outer(deviations, deviations)
+        return bool((abs(entries - entries.T) <= margin).all())
 
     def _may_be_definite(self) -> bool:
         variances = einsum("ii->i", self.matrix)

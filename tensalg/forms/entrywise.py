@@ -60,6 +60,8 @@ def substitute(form: Form, mapping: Mapping[Any, Any] | Iterable[tuple[Any, Any]
                 )
             values[key] = value
             continue
+        if isinstance(key, str):
+            raise TypeError(f"subs needs the symbol itself as a key, not its name {key!r}.")
         targets, replacement = as_form(key), as_form(value)
         if not has_unknowns(targets):
             raise TypeError(f"subs replaces symbols, but the key {key!r} has none.")

@@ -1,23 +1,19 @@
-"""Norms, equality and symmetry of any form."""
+"""Equality and symmetry of any form."""
 
 import itertools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..backends import domain_of, exact_domain, full, numeric
 from ..backends.contraction import WORKING_ENTRIES
-from ..backends.numeric import Array
 from ..checks import entry_limit
 from . import symmetric
-from .base import SMALL, Form, Term, map_shared
-from .cp import CP
+from .base import SMALL, Form
 from .dense import Dense
-from .multiply import einsum, reads_samples
-from .product import Product
-from .sum import Sum, add, parts_of, total
+from .multiply import einsum
+from .sum import Sum, add, parts_of
 
 
 def is_cheap_to_build(form: Form) -> bool:
@@ -26,31 +22,19 @@ def is_cheap_to_build(form: Form) -> bool:
     return form.size <= most or any(isinstance(part, Dense) for part in parts_of(form))
 
 
-def norm(form: Form) -> Any:
-    """The Frobenius norm."""
-    if isinstance(form, CP) and not form.exact:
-        # Orthonormal bases keep the norm. Expanding its square would lose half the digits.
-        form = CP(form.weights, map_shared(numeric.triangular_factor, form.factors))
-    if is_cheap_to_build(form) or (reads_samples(form) and form.size <= entry_limit(False)):
-        return domain_of(form.dtype).norm(form.build())
+def squared_norm(form: Form) -> Any:
+    """The sum of the entries' squared magnitudes, from the terms of the form."""
     labels = tuple(range(len(form.shape)))
-    conjugate = exact_domain().conjugate if form.exact else np.conj
-    square = total(
-        einsum([form, _conjugated(term, conjugate)], [labels, labels], ()).dense()
-        for term in form.terms()
-    )[()]
-    return exact_domain().square_root(square) if form.exact else np.sqrt(np.maximum(square.real, 0))
-
-
-def _conjugated(term: Term, conjugate: Callable[[Array], Array]) -> Form:
-    return Product(term).convert(lambda array: np.asarray(conjugate(array)))
+    conjugate = form.convert(exact_domain().conjugate if form.exact else np.conj)
+    return einsum([form, conjugate], [labels, labels], ()).dense()[()]
 
 
 def equal(left: Form, right: Form) -> bool:
     if left.shape != right.shape:
         return False
     if left.exact and left.size > entry_limit(True):
-        return exact_domain().is_zero(norm(add([left, right.scale(full((), -1, right.dtype))])))
+        gap = add([left, right.scale(full((), -1, right.dtype))])
+        return exact_domain().is_zero(squared_norm(gap))
     return domain_of(left.dtype).equal(left.dense(), right.dense())
 
 

@@ -70,8 +70,12 @@ class Product(Form):
 
     def take(self, index: Index) -> Form:
         arrays, inputs, output = self.term
+        pairs = list(zip(output, index, strict=True))
         direct = {
-            label: at for label, at in zip(output, index, strict=True) if output.count(label) == 1
+            label: at
+            for label, at in pairs
+            if output.count(label) == 1
+            or all(_same_slice(own, at) for same, own in pairs if same == label)
         }
         dropped = {label for label, at in direct.items() if isinstance(at, int)}
         indexed = Term(
@@ -113,6 +117,10 @@ class Product(Form):
 
     def terms(self) -> Iterator[Term]:
         yield self.term
+
+
+def _same_slice(left: object, right: object) -> bool:
+    return isinstance(left, slice) and isinstance(right, slice) and left == right
 
 
 def diagonal(entries: Array) -> Product:

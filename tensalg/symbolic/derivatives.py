@@ -21,7 +21,7 @@ def grad(f: Any, x: Any, order: int = 1) -> Any:
     Parameters
     ----------
     f : scalar or tensor
-        Floats in it are read as decimals.
+        Typed decimals in it are read exactly.
     x : tensor of distinct symbols
         A SymPy column matrix counts as a vector. A lone symbol adds no modes.
     order : int
@@ -40,7 +40,7 @@ def grad(f: Any, x: Any, order: int = 1) -> Any:
     """
     order = as_integer(order, "order", minimum=0)
     variables = read_variables(x)
-    entries = as_form(f, exact=True).dense()
+    entries = as_form(as_form(f), exact=True).dense()
     check_order(max(order, entries.ndim + order * variables.ndim))
     shape = entries.shape + order * variables.shape
     check_size(shape, exact=True)
@@ -54,7 +54,7 @@ def grad(f: Any, x: Any, order: int = 1) -> Any:
     blocks = [
         from_entries(len(symbols), order, functools.partial(derivative, e)) for e in entries.flat
     ]
-    return result(Dense(np.array(blocks, dtype=object).reshape(shape)))
+    return result(Dense(np.stack(blocks).reshape(shape) if blocks else np.empty(shape, object)))
 
 
 def read_variables(x: Any) -> Array:

@@ -1,0 +1,89 @@
+"""The Frobenius norm of any form."""
+
+import itertools
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..backends import domain_of, exact_domain, numeric
+from ..backends.contraction import WORKING_ENTRIES
+from ..checks import entry_limit
+from ..errors import TensalgWarning
+from .base import Form, Term, map_shared
+from .cp import CP
+from .measure import is_cheap_to_build, squared_norm
+from .multiply import reads_samples
+from .product import Product
+from .sum import Sum
+
+PROBES = 256
+# Pairing the blocks of samples takes quadratic time.
+MOST_PAIRED_BLOCKS = 16
+
+
+def norm(form: Form) -> Any:
+    if isinstance(form, CP) and not form.exact:
+        # Orthonormal bases keep the norm, and leave a smaller tensor.
+        form = CP(form.weights, map_shared(numeric.triangular_factor, form.factors))
+    buildable = form.size <= entry_limit(form.exact)
+    if is_cheap_to_build(form) or (reads_samples(form) and buildable):
+        return domain_of(form.dtype).norm(form.build())
+    if form.exact:
+        return exact_domain().square_root(squared_norm(form))
+    length = _by_pairs_of_terms(form)
+    if length is None:
+        length = _by_slabs(form) if buildable else _by_probes(form)
+    return np.finfo(form.dtype).dtype.type(length)
+
+
+def _by_pairs_of_terms(form: Form) -> float | None:
+    """Expand the square, unless that is too slow or cancels most of its digits."""
+    most = MOST_PAIRED_BLOCKS if reads_samples(form) else None
+    scaled = [_unit_term(term) for term in itertools.islice(form.terms(), most)]
+    if len(scaled) == most:
+        return None
+    top = max(scale for _, scale in scaled)
+    if not 0 < top < np.inf:
+        return top
+    whole = Sum([part.scale(np.array(scale / top)) for part, scale in scaled])
+    square = squared_norm(whole).real
+    # Magnitudes bound what was added up, at the price of sometimes giving up needlessly.
+    bound = sum(squared_norm(part.convert(np.abs)) for part in whole.parts)
+    return top * math.sqrt(square) if square > 1e-10 * bound else None
+
+
+def _unit_term(term: Term) -> tuple[Form, float]:
+    """A term in double precision with no entry above 1, and the factor that this took out."""
+    sizes = [float(np.abs(array).max(initial=0)) for array in term.arrays]
+    arrays = [
+        np.asarray(array / np.float64(size or 1))
+        for array, size in zip(term.arrays, sizes, strict=True)
+    ]
+    return Product(term._replace(arrays=tuple(arrays))), math.prod(sizes)
+
+
+def _by_slabs(form: Form) -> float:
+    step, rest = max(1, WORKING_ENTRIES * form.shape[0] // form.size), len(form.shape) - 1
+    slabs = (
+        form.take([slice(at, at + step), *[slice(None)] * rest])
+        for at in range(0, form.shape[0], step)
+    )
+    return math.hypot(*(numeric.norm(slab.build()) for slab in slabs))
+
+
+def _by_probes(form: Form) -> float:
+    """For independent standard normal g and h, E‖T(I, g, h)‖² = ‖T‖²."""
+    rng, step = np.random.default_rng(0), min(PROBES, 1 + WORKING_ENTRIES // 8 // max(form.shape))
+    lengths = [
+        numeric.norm(form.columnwise([None, *(rng.normal(size=(n, step)) for n in form.shape[1:])]))
+        for _ in range(math.ceil(PROBES / step))
+    ]
+    warnings.warn(
+        "This norm is estimated from random contractions, and may be off by a fifth: the tensor "
+        "is too large to build, and has too many terms or terms that cancel.",
+        TensalgWarning,
+        stacklevel=4,
+    )
+    return math.hypot(*lengths) / math.sqrt(step * len(lengths))
