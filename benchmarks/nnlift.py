@@ -3,11 +3,13 @@
 import statistics
 import time
 import warnings
+from collections.abc import Callable
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
-from tensalg.datasets import make_network
+from tensalg.datasets import PlantedNetwork, make_network
 from tensalg.errors import TensalgWarning
 from tensalg.metrics import risk_ratio, weight_error
 from tensalg.models import NNLift
@@ -22,15 +24,17 @@ FLOOR, TRUE_WEIGHTS = 1.05, 0.1
 # Sampling alone then adds about 1% to the risk, and more rows would only cost the baseline time.
 BASELINE_ROWS_PER_PARAMETER = 100
 
+Fitted = tuple[Callable[[np.ndarray], np.ndarray], tuple[np.ndarray, ...]]
 
-def fit_nnlift(problem, seed):
+
+def fit_nnlift(problem: PlantedNetwork, seed: int) -> Fitted:
     """Return a predictor and the weights (A1, b1, a2)."""
     model = NNLift(len(problem.b1), problem.activation, random_state=seed)
     model.fit(problem.X, problem.y)
     return model.predict, (model.A1_, model.b1_, model.a2_)
 
 
-def fit_mlp(problem, seed):
+def fit_mlp(problem: PlantedNetwork, seed: int) -> Fitted:
     """As `fit_nnlift`, by L-BFGS on standardised labels, with a tolerance that lets it finish."""
     d, k = problem.A1.shape
     rows = slice(BASELINE_ROWS_PER_PARAMETER * (k * (d + 2) + 1))
@@ -49,7 +53,9 @@ def fit_mlp(problem, seed):
     return lambda X: mean + deviation * model.predict(X), weights
 
 
-def measure(fit, problems):
+def measure(
+    fit: Callable[..., Fitted], problems: dict[int, PlantedNetwork]
+) -> tuple[int, int, int, float]:
     """Count runs at the noise floor, with the true weights and with a warning; time the median."""
     at_floor, recovered, warned, seconds = 0, 0, 0, []
     for seed, problem in problems.items():
@@ -66,7 +72,7 @@ def measure(fit, problems):
     return at_floor, recovered, warned, statistics.median(seconds)
 
 
-def main():
+def main() -> None:
     print("| Problem | Method | At the noise floor | True weights | Warned | Median seconds |")
     print("|---|---|---|---|---|---|")
     for name, spec in PROBLEMS.items():

@@ -9,7 +9,9 @@ from ..backends.numeric import Array
 from ..building import cp
 from ..checks import Seed, as_generator
 from ..errors import TensalgWarning
+from ..forms.dense import Dense
 from ..forms.measure import is_cheap_to_build
+from ..forms.packed import Packed
 from ..tensor import I, Tensor, columnwise, wrap
 from .inputs import precision, read_problem
 from .result import Decomposition, entry_noise, supported_rank, symmetric_result, warn_if_doubtful
@@ -72,7 +74,8 @@ def power_method(T: Any, rank: int, *, rng: Seed = None) -> Decomposition:
     if overlap:
         warnings.warn(
             f"The components are not orthogonal (a cosine of {overlap:.2g}), so the power method "
-            "does not find the true ones. Use decompose, or whiten the tensor first.",
+            "finds them only roughly. Use decompose; if T was whitened already, the data "
+            "departs from the model.",
             TensalgWarning,
             stacklevel=2,
         )
@@ -107,6 +110,8 @@ def orthogonal_components(
     else:
         # At unit scale and in double precision, no square below overflows or underflows.
         tensor = wrap(tensor._form.scale(np.array(1 / np.float64(scale))))
+    if isinstance(tensor._form, Dense):
+        tensor = wrap(Packed(tensor._form.array))
     remainder = tensor
     while len(weights) < rank:
         missing = rank - len(weights)
@@ -158,7 +163,7 @@ def _iterate(tensor: Tensor, points: Array, steps: int) -> tuple[Array, Array, A
         lengths = np.copysign(np.linalg.norm(image, axis=0), values[active])
         moved = np.divide(image, lengths, out=current.copy(), where=lengths != 0)
         points[:, active] = moved
-        settled[active] = np.linalg.norm(moved - current, axis=0) <= 1e-8
+        settled[active] = np.linalg.norm(moved - current, axis=0) <= 1e-7
         # Starts that lag far behind could not be accepted in this round anyway.
         hopeful = abs(lengths) > abs(values).max() / (8 if step == 0 else 4)
         active = active[~settled[active] & hopeful]

@@ -1,5 +1,6 @@
 """The normal distribution, whose scores are the Hermite tensors."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Gaussian(Density):
         >>> ta.Gaussian.standard(1).score(3)
         Tensor([[[x[0]**3 - 3*x[0]]]])
         """
-        return cls(zeros(as_integer(d, "The dimension", minimum=1)), eye(d))
+        return _standard(as_integer(d, "The dimension", minimum=1))
 
     def __repr__(self) -> str:
         return f"Gaussian({self.mean}, {self.cov})"
@@ -88,3 +89,8 @@ class Gaussian(Density):
             2: self._ellipse.precision.scale(np.array(-1.0)),
         }
         return score_parts(order, derivatives, np.ones(len(points)))
+
+
+@functools.lru_cache(maxsize=16)
+def _standard(size: int) -> Gaussian:
+    return Gaussian(zeros(size), eye(size))

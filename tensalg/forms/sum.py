@@ -70,17 +70,17 @@ def settle(form: Form) -> Form:
 def add(forms: Iterable[Form]) -> Form:
     """Sum forms of one shape, merging the dense ones, and the CP ones."""
     parts = [settle(part) for form in forms for part in parts_of(form)]
-    arrays = [part.array for part in parts if isinstance(part, Dense)]
+    built = [part for part in parts if isinstance(part, Dense)]
     factored = [part for part in parts if isinstance(part, CP)]
     parts = [part for part in parts if not isinstance(part, Dense | CP)]
     if factored:
         merged = factored[0] if len(factored) == 1 else concatenate(factored)
         # A long loop of additions must not let the factors outgrow the array they stand for.
         outgrown = len(factored) > 1 and len(merged.weights) > max(64, merged.size)
-        if outgrown or (arrays and merged.size <= SMALL):
-            arrays.append(merged.build())
+        if outgrown or (built and merged.size <= SMALL):
+            built.append(Dense(merged.build()))
         else:
             parts.insert(0, merged)
-    if arrays:
-        parts.insert(0, Dense(total(arrays)))
+    if built:
+        parts.insert(0, built[0] if len(built) == 1 else Dense(total(p.array for p in built)))
     return parts[0] if len(parts) == 1 else Sum(parts)

@@ -54,7 +54,7 @@ def power_sum(weights: Array, factor: Array, order: int) -> Array:
     step = max(512, 2**16 // len(tails))
     for at in range(0, rank, step):
         rows = np.ascontiguousarray(factor[:, at : at + step])
-        left, right = _monomials(rows, heads), _monomials(rows, tails)
+        left, right = monomials(rows, heads), monomials(rows, tails)
         for block, middle in zip(blocks, rows * weights[at : at + step], strict=True):
             head, tail = left[: len(block)], right[len(tails) - block.shape[1] :]
             if len(head) <= len(tail):
@@ -81,7 +81,11 @@ def _splits(size: int, order: int) -> tuple[Array, Array, list[int], list[int]]:
     return heads, tails, ends, starts
 
 
-def _monomials(rows: Array, indices: Array) -> Array:
+def monomials(rows: Array, indices: Array) -> Array:
+    """For each of all the ascending indices of one length, the product of those rows."""
     if indices.shape[1] == 1:
         return rows
-    return functools.reduce(np.multiply, (rows[column] for column in indices.T))
+    product = rows.take(indices[:, 0], axis=0)
+    for column in indices.T[1:]:
+        product *= rows.take(column, axis=0)
+    return product

@@ -165,7 +165,7 @@ class NNLift(RegressorMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (m,)
-            a2_ · σ(A1_ᵀx + b1_) + b2_ for each row x.
+            ``a2_ · σ(A1_ᵀx + b1_) + b2_`` for each row x.
         """
         check_is_fitted(self)
         inputs = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
