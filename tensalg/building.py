@@ -127,6 +127,8 @@ def cp(weights: Any, *factors: Any) -> Tensor:
     if not factors:
         raise TypeError("cp needs a factor matrix for each mode, as in cp(w, A, B, C).")
     check_order(len(factors))
+    if len(factors) == 1 and isinstance(factors[0], list | tuple) and np.ndim(factors[0][:1]) > 2:
+        raise TypeError("Pass the factors one by one, as in cp(w, A, B, C) or cp(w, *factors).")
     scales, *matrices = unify([weights, *factors])
     if len(scales.shape) != 1:
         raise ShapeError(f"The weights must be a vector, not of shape {scales.shape}.")

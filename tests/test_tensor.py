@@ -87,6 +87,7 @@ def test_one_deflation_text_serves_every_kind():
         (lambda X: ta.khatri_rao(X[0], X[:, 0].T), ValueError, "columns"),
         (lambda X: ta.cp([1, 2, 3], X[:, 0]), ValueError, "transpose"),
         (lambda X: ta.fold(X.unfold(1), 2, X.shape), ValueError, "unfolds"),
+        (lambda X: ta.cp([1, 2], [X[0], X[1]]), TypeError, "one by one"),
         (lambda X: ta.diag(X), ValueError, "vector"),
         (lambda X: ta.symbol("S", 2, 3, symmetric=True), ValueError, "one size"),
         (lambda X: ta.zeros(2, -1), ValueError, "at least 0"),
