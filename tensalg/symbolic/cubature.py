@@ -1,0 +1,157 @@
+"""Integration rules with error estimates. They expect NumPy's warnings to be off."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+# Points, one row a variable, to (value / |value|, log |value|).
+Polar = Callable[[Any], tuple[Any, Any]]
+
+DIVERGES = "The expectation does not exist: the integral diverges or the integrand is undefined."
+
+# Nodes almost at the ends of a panel see a jump there, yet do not land on a pole.
+_NODES = np.cos(np.linspace(np.pi, 0, 24)) * (1 - 1e-11)
+_SERIES = np.linalg.inv(np.polynomial.legendre.legvander(_NODES, 23))
+GRID_SIDES = {2: (48, 96, 192, 384), 3: (32, 48, 72, 108), 4: (20, 28, 36)}
+
+
+class Estimate(NamedTuple):
+    """∫f, ∫|f| and the error of ∫f, all in units of exp(shift)."""
+
+    value: Any
+    mass: Any
+    error: Any
+    shift: float = 0.0
+
+
+def _values(f: Polar, z: Any, shift: float | None = None) -> tuple[Any, float]:
+    phase, size = f(z)
+    bad = ~(size < np.inf)
+    # A few such points are poles or 0/0 hit by chance; their neighbours tell which.
+    if bad.mean() > 0.2:
+        raise ValueError(DIVERGES)
+    good = np.isfinite(size)
+    if shift is None:
+        shift = float(size[good].max()) if good.any() else 0.0
+    return np.where(good, phase * np.exp(size - shift), 0), shift
+
+
+def _bisect(f: Callable[[Any, Any], Any], edges: Any, count: int, tol: float, budget: int) -> Any:
+    """Integrate f(k, ·) for each k < count at once, halving the panels that are unresolved."""
+    low, high = np.tile(edges[:-1], count), np.tile(edges[1:], count)
+    owner = np.repeat(np.arange(count), len(edges) - 1)
+    sums = np.zeros((3, count), complex)
+    for depth in range(50):
+        half, middle = (high - low) / 2, (high + low) / 2
+        points = middle[:, None] + half[:, None] * _NODES
+        y = f(np.repeat(owner, len(_NODES)), points.ravel()).reshape(points.shape) * half[:, None]
+        mass, error = 2 * abs(y) @ _SERIES[0], abs(y @ _SERIES[-3:].T).sum(1)
+        split = error > tol * (sums[1].real.sum() + mass.sum()) / count
+        split &= half > 1e-14 * abs(middle)
+        budget -= y.size
+        if depth == 49 or 2 * split.sum() * len(_NODES) > budget:
+            split[:] = False
+        for row, term in zip(sums, (2 * y @ _SERIES[0], mass, error), strict=True):
+            np.add.at(row, owner[~split], term[~split])
+        if not split.any():
+            break
+        low, high = np.r_[low[split], middle[split]], np.r_[middle[split], high[split]]
+        owner = np.tile(owner[split], 2)
+    return sums
+
+
+def dips(f: Callable[[Any], Any], reach: float) -> list[float]:
+    """The local minima of f nearest to the origin, at any scale."""
+    side = np.geomspace(1e-12, min(reach, 1e15), 3000)
+    z = np.r_[-side[::-1], 0, side]
+    y = f(z)
+    drop = np.maximum(y[:-2], y[2:]) - y[1:-1]
+    at = np.flatnonzero((y[1:-1] < y[:-2]) & (y[1:-1] <= y[2:]) & (drop > 1e-12 * abs(y[1:-1])))
+    at = at[np.argsort(abs(z[at + 1]))[:16]]
+    low, high, rows = z[at], z[at + 2], np.arange(len(at))
+    for _ in range(13 if len(at) else 0):
+        z = np.linspace(low, high, 33, axis=1)
+        best = np.nan_to_num(f(z.ravel()), nan=np.inf).reshape(z.shape).argmin(1).clip(1, 31)
+        low, high = z[rows, best - 1], z[rows, best + 1]
+    return list((low + high) / 2)
+
+
+def line(f: Polar, marks: list[float], reach: float) -> Estimate:
+    """Integrate over |z| < reach, on panels that shrink towards each mark."""
+    steps = 4.0 ** np.arange(-22, np.log(reach) / np.log(4))
+    near = [c + s * steps[steps > 1e-13 * abs(c)] for c in {0.0, *marks} for s in (-1, 1)]
+    edges = np.unique(np.concatenate([*near, marks, [0, -reach, reach]]).clip(-reach, reach))
+    middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+    rough, shift = _values(f, middles[None])
+    sums = _bisect(lambda _, z: _values(f, z[None], shift)[0], edges, 1, 1e-13, 400_000)[:, 0]
+    tail = (abs(rough) * widths)[abs(middles) > reach / 16].sum()
+    if not np.isfinite(sums).all() or tail > 1e-2 * sums[1].real:
+        raise ValueError(DIVERGES)
+    return Estimate(sums[0], sums[1].real, sums[2].real + 10 * tail, shift)
+
+
+def _plane(f: Polar, reach: float, shift: float) -> Estimate:
+    """Bisection within bisection, for the kinks and ridges that defeat a grid."""
+    edges = np.sinh(np.linspace(-1, 1, 9) * np.arcsinh(reach))
+    # Unequal panels on the two axes keep the nodes off the diagonal, where poles often lie.
+    inner_edges = edges * 1.03
+    spent, masses, errors = [], [], []
+
+    def inner(_: Any, x: Any) -> Any:
+        def row(k: Any, y: Any) -> Any:
+            spent.append(len(y))
+            return _values(f, np.array([x[k], y]), shift)[0]
+
+        sums = _bisect(row, inner_edges, len(x), 1e-11, min(2_000_000, 5_000_000 - sum(spent)))
+        masses.append(sums[1].real.sum())
+        errors.append(sums[2].real.sum())
+        return sums[0]
+
+    value, mass, error = _bisect(inner, edges, 1, 1e-9, 4000)[:, 0]
+    return Estimate(value, mass.real, error.real + mass.real * sum(errors) / sum(masses), shift)
+
+
+def space(f: Polar, dim: int, reach: float, spread: float) -> Estimate:
+    """Integrate a function of about unit width that is negligible beyond `reach`."""
+    if dim not in GRID_SIDES:
+        return _sobol(f, dim, spread)
+    shift, last, change = None, np.inf, np.inf
+    for side in GRID_SIDES[dim]:
+        # The trapezoid rule converges geometrically, and sinh stretches it over the tails.
+        u, step = np.linspace(-1, 1, side) * np.arcsinh(reach / 2), 2 * np.arcsinh(reach / 2)
+        u = np.array(np.meshgrid(*[u] * dim, copy=False)).reshape(dim, -1)
+        rim = abs(u).max(0) == u.max()
+        # On a symmetric grid the two sides of a pole would cancel and look converged.
+        u += (np.sqrt([2, 3, 5, 7])[:dim, None] % 1 - 0.5) * step / side
+        y, shift = _values(f, 2 * np.sinh(u), shift)
+        y = y * np.cosh(u).prod(0) * (2 * step / (side - 1)) ** dim
+        value, mass, tail = y.sum(), abs(y).sum(), abs(y[rim]).sum()
+        # Two rough grids can agree by chance, so the change before counts a little too.
+        error = max(abs(value - last), min(change / 100, mass) if change > 1e-3 * mass else 0)
+        last, change = value, abs(value - last)
+        if error < 1e-9 * mass:
+            break
+    assert shift is not None
+    if dim == 2 and error > 1e-8 * mass:
+        nested = _plane(f, reach, shift)
+        if nested.error < 10 * error:
+            value, error = nested.value, nested.error
+    return Estimate(value, mass, error + 10 * tail, shift)
+
+
+def _sobol(f: Polar, dim: int, spread: float) -> Estimate:
+    """Importance sampling from N(0, spread²), with the error read from eight scramblings."""
+    shift, means, masses = None, [], []
+    for seed in range(8):
+        u = qmc.Sobol(dim, seed=seed).random_base2(16 if dim < 20 else 13).T
+        z = ndtri(u + 2.0**-31)
+        weight = (z**2).sum(0) / 2 + dim * np.log(spread * np.sqrt(2 * np.pi))
+        phase, size = f(spread * z)
+        y, shift = _values(lambda pair: pair, (phase, size + weight), shift)
+        means.append(y.mean())
+        masses.append(abs(y).mean())
+    assert shift is not None
+    return Estimate(np.mean(means), np.mean(masses), np.std(means), shift)

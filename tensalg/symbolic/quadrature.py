@@ -1,0 +1,296 @@
+"""Numerical values of the expectations that have no closed form."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy
+from scipy.optimize import minimize
+
+from ..errors import TensalgWarning
+from .cubature import DIVERGES, Estimate, Polar, dips, line, space
+
+Symbols = tuple[sympy.Symbol, ...]
+_FAR = 1e60
+
+
+def gaussian_integral(
+    integrand: sympy.Expr, variables: sympy.Tuple, mean: sympy.Tuple, cov: sympy.Tuple
+) -> complex | float:
+    """E[integrand] under N(mean, cov), where cov may be singular."""
+    with np.errstate(all="ignore"):
+        return _report(_gaussian(integrand, tuple(variables), mean, cov), integrand)
+
+
+def density_integral(
+    integrand: sympy.Expr, variables: sympy.Tuple, pdf: sympy.Expr
+) -> complex | float:
+    """E[integrand] under the density proportional to pdf."""
+    with np.errstate(all="ignore"):
+        return _report(_density(integrand, tuple(variables), pdf), integrand)
+
+
+def _report(estimate: Estimate, integrand: Any) -> complex | float:
+    """Kept outside the caches, so that every call warns."""
+    value, mass, error, shift = estimate
+    number = complex(np.sign(value) * np.exp(np.log(abs(value)) + shift))
+    if not np.isfinite([number, error]).all():
+        raise ValueError(f"The expectation of {integrand} does not exist or overflows a float.")
+    if error > 1e-5 * mass:
+        warnings.warn(
+            f"The expectation of {integrand} has an estimated error of "
+            f"{error * np.exp(shift):.1e}, which is {error / mass:.1e} of its mean magnitude. "
+            "The integrand may be too rough, or the expectation may not exist.",
+            TensalgWarning,
+            stacklevel=3,
+        )
+    return number if abs(np.imag(value)) > 1e-14 * mass else number.real
+
+
+def _marks(expr: Any, variables: Symbols, place: Any, reach: float) -> list[float]:
+    """Where kinks, poles and narrow features can be: where an inner expression is least."""
+    inner = {a for f in expr.atoms(sympy.Function) for a in f.args if isinstance(a, sympy.Expr)}
+    inner |= {p.base for p in expr.atoms(sympy.Pow)}
+    inner |= {r.lhs - r.rhs for r in expr.atoms(sympy.Rel)}
+    inner |= {m.args[0] - a for m in expr.atoms(sympy.Max, sympy.Min) for a in m.args[1:]}
+    marks = []
+    for e in sorted((e for e in inner if e.free_symbols), key=sympy.default_sort_key)[:32]:
+        marks += dips(lambda z, e=e: abs(_plain(e, variables)(place(z[None]))), reach)  # type: ignore[misc]
+    return marks[:64]
+
+
+@functools.lru_cache(maxsize=4096)
+def _gaussian(integrand: Any, variables: Symbols, mean: Any, cov: Any) -> Estimate:
+    try:
+        centre, matrix = np.array(list(mean), float), np.array([list(r) for r in cov], float)
+    except TypeError as error:
+        raise ValueError("The mean and the covariance must be real numbers.") from error
+    if not (np.isfinite(centre).all() and np.isfinite(matrix).all()):
+        raise ValueError("The mean and the covariance must be finite.")
+    if (matrix.diagonal() < 0).any():
+        raise ValueError("A variance cannot be negative.")
+    # The rank is that of the correlations, so that a small variance is not taken for zero.
+    scale = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
+    matrix = matrix / np.outer(scale, scale)
+    if np.linalg.eigvalsh(matrix)[0] < -1e-10:
+        raise ValueError("The covariance has a direction of negative variance.")
+    used = np.array([integrand.has(v) for v in variables])
+    values, vectors = np.linalg.eigh(matrix * np.outer(used, used))
+    root = (scale[:, None] * vectors * np.sqrt(abs(values)))[:, values > 1e-14 * values[-1]]
+    rank, f = root.shape[1], _polar(integrand, variables)
+
+    def place(z: Any) -> Any:
+        return centre[:, None] + root @ z
+
+    def weighted(z: Any) -> tuple[Any, Any]:
+        phase, size = f(place(z))
+        return phase, size - ((z**2).sum(0) + rank * np.log(2 * np.pi)) / 2
+
+    if rank == 0:
+        phase, size = f(centre[:, None])
+        return Estimate(phase[0], 1, 0, size[0])
+    if rank == 1:
+        return line(weighted, _marks(integrand, variables, place, 4096), 4096)
+    return space(weighted, rank, _reach(weighted, rank, 9), 1)
+
+
+def _reach(f: Any, dim: int, least: float) -> float:
+    """The radius past which f holds next to nothing, judged along a spread of rays."""
+    rays = np.c_[np.eye(dim), np.random.default_rng(0).normal(size=(dim, 32))]
+    rays = np.c_[rays, -rays] / np.tile(np.linalg.norm(rays, axis=0), 2)
+    radii = np.geomspace(0.5, 1e7, 160)
+    size = f((rays[:, :, None] * radii).reshape(dim, -1))[1].reshape(-1, len(radii))
+    shell = np.where(size < np.inf, size, -np.inf).max(0) + dim * np.log(radii)
+    if shell[-1] > shell.max() - 1:
+        raise ValueError(DIVERGES)
+    return float(radii[shell > shell.max() - 24].max(initial=least / 1.1) * 1.1)
+
+
+@functools.lru_cache(maxsize=256)
+def _frame(pdf: Any, variables: Symbols) -> tuple[Any, Any]:
+    """A centre and axes in which the density has about unit width."""
+    dim, density, rng = len(variables), _polar(pdf, variables), np.random.default_rng(0)
+
+    def depth(x: Any) -> Any:
+        return np.nan_to_num(-density(x.reshape(dim, -1))[1], nan=1e300, posinf=1e300)
+
+    starts = rng.normal(size=(8, dim)) * np.geomspace(0.1, 100, 4).repeat(2)[:, None]
+    starts[1::2] = -starts[::2]
+    options = {"maxfev": 400, "xtol": 1e-8, "ftol": 1e-10}
+    fits = [minimize(lambda x: depth(x)[0], s, method="Powell", options=options) for s in starts]
+    best = min(fits, key=lambda fit: fit.fun)
+    modes = np.array([fit.x for fit in fits if fit.fun < best.fun + 20])
+    if not abs(modes).max() < 1e30:
+        raise ValueError("The density does not have a finite integral.")
+    steps = np.geomspace(1e-15, 1e15, 400)
+    rises = [depth(best.x[:, None] + np.outer(e, steps)) - best.fun for e in np.eye(dim)]
+    centre, axes = best.x, np.diag([steps[np.argmax(rise > 0.5)] for rise in rises])
+    z = rng.standard_t(3, size=(dim, 20_000))
+    for _ in range(6):
+        # The square of a density has a covariance even when its own tails are heavy.
+        size = 2 * np.log1p(z**2 / 3).sum(0) - 2 * depth(centre[:, None] + axes @ z)
+        weights = np.exp(size - size.max())
+        middle = z @ weights / weights.sum()
+        spread = (z - middle[:, None]) * weights @ (z.T - middle) / weights.sum()
+        centre = centre + axes @ middle
+        axes = axes @ np.linalg.cholesky(2 * spread + 1e-3 * np.eye(dim))
+    # Widen the frame over other modes: to resolve them badly warns, to miss them would not.
+    away = np.linalg.solve(axes, (modes - centre).T)
+    far = away[:, np.argmax((away**2).sum(0))]
+    if far @ far > 25:
+        centre = centre + axes @ far / 2
+        axes = axes @ np.linalg.cholesky(np.eye(dim) + np.outer(far, far) / 16)
+    return centre, axes
+
+
+@functools.lru_cache(maxsize=256)
+def _peaks(pdf: Any, variables: Symbols) -> list[float]:
+    density = _polar(pdf, variables)
+    return dips(lambda z: -density(z[None])[1], _FAR) + _marks(pdf, variables, np.asarray, _FAR)
+
+
+@functools.lru_cache(maxsize=4096)
+def _weighted(integrand: Any, variables: Symbols, pdf: Any) -> Estimate:
+    """∫ integrand · pdf, split over the terms of a mixture and over independent variables."""
+    constant, rest = pdf.as_independent(*variables, as_Add=False)
+    if rest.is_Add and not any(term.could_extract_minus_sign() for term in rest.args):
+        terms = [_weighted(integrand, variables, constant * term) for term in rest.args]
+        shift = max((t.shift for t in terms if t.mass), default=0.0)
+        scaled = [np.array(t[:3]) * np.exp(min(t.shift - shift, 0)) for t in terms]
+        value, mass, error = np.sum(scaled, axis=0)
+        return Estimate(value, mass.real, error.real, shift)
+    groups = _groups(variables, _factors(integrand) + _factors(pdf))
+    if len(groups) > 1:
+        value, mass, error, shift = 1, 1, 0, 0.0
+        for group in groups:
+            f_part, pdf_part = (_share(e, group, group is groups[0]) for e in (integrand, pdf))
+            e = _weighted(f_part, group, pdf_part)
+            error = error * e.mass + mass * e.error
+            value, mass, shift = value * e.value, mass * e.mass, shift + e.shift
+        return Estimate(value, mass, error, shift)
+    dim, f, density = len(variables), _polar(integrand, variables), _polar(pdf, variables)
+    centre, axes = _frame(pdf, variables) if dim > 1 else (np.zeros(1), np.eye(1))
+
+    def weighted(z: Any) -> tuple[Any, Any]:
+        x = centre[:, None] + axes @ z
+        (phase, size), (sign, weight) = f(x), density(x)
+        size = np.where(weight == -np.inf, weight, size + weight)
+        return phase * sign, size + np.linalg.slogdet(axes)[1]
+
+    if dim == 1:
+        marks = _peaks(pdf, variables) + _marks(integrand, variables, np.asarray, _FAR)
+        return line(weighted, marks, _FAR)
+    return space(weighted, dim, _reach(weighted, dim, 4), 1.3)
+
+
+def _factors(expr: Any) -> list[Any]:
+    factors = []
+    for factor in sympy.Mul.make_args(expr):
+        if isinstance(factor, sympy.exp):
+            factors += [sympy.exp(term) for term in sympy.Add.make_args(factor.args[0])]
+        else:
+            factors.append(factor)
+    return factors
+
+
+def _groups(variables: Symbols, factors: list[Any]) -> list[Symbols]:
+    """The finest partition of the variables that no factor straddles."""
+    groups = [{v} for v in variables]
+    for symbols in filter(None, (factor.free_symbols for factor in factors)):
+        joined = set().union(*(g for g in groups if g & symbols))
+        groups = [g for g in groups if not g & symbols] + [joined]
+    return [tuple(v for v in variables if v in g) for g in groups]
+
+
+def _share(expr: Any, group: Symbols, constants: bool) -> Any:
+    return sympy.Mul(
+        *(f for f in _factors(expr) if (f.has(*group) if f.free_symbols else constants))
+    )
+
+
+def _density(integrand: Any, variables: Symbols, pdf: Any) -> Estimate:
+    try:
+        total = _weighted(sympy.S.One, variables, pdf)
+    except ValueError as error:
+        raise ValueError(f"The density {pdf} cannot be normalised. {error}") from error
+    if not (total.mass > 0 and abs(total.value - total.mass) <= 1e-6 * total.mass + total.error):
+        raise ValueError(f"The density {pdf} must be positive.")
+    top = _weighted(integrand, variables, pdf)
+    error_sum = top.error + abs(top.value) * total.error / total.mass
+    norm = total.value.real
+    return Estimate(top.value / norm, top.mass / norm, error_sum / norm, top.shift - total.shift)
+
+
+@functools.lru_cache(maxsize=1024)
+def _plain(expr: Any, variables: Symbols) -> Callable[[Any], Any]:
+    """The expression in ordinary floating point."""
+    message = f"Cannot evaluate {expr} numerically, so its expectation cannot be computed."
+    if expr.has(sympy.DiracDelta, sympy.Derivative, sympy.Integral):
+        raise ValueError(message)
+
+    try:
+        function = sympy.lambdify(variables, expr, ["scipy", "numpy"], dummify=True)
+    except (NotImplementedError, KeyError) as error:
+        raise ValueError(message) from error
+
+    def evaluate(x: Any) -> Any:
+        try:
+            return function(*x) + np.zeros(x.shape[1:])
+        except (NameError, TypeError, OverflowError) as error:
+            raise ValueError(message) from error
+
+    return evaluate
+
+
+def _polar(expr: Any, variables: Symbols) -> Polar:
+    """The expression as a phase and a log-magnitude, which do not overflow."""
+
+    def evaluate(x: Any) -> tuple[Any, Any]:
+        value = _plain(expr, variables)(x)
+        phase, size = np.sign(value), np.log(abs(value))
+        redo = ~(abs(size) < 600)
+        if redo.any():
+            new_phase, size[redo] = _from_parts(expr, variables, x[:, redo])
+            phase = phase.astype(np.result_type(phase, new_phase))
+            phase[redo] = new_phase
+        return phase, size
+
+    return evaluate
+
+
+def _from_parts(expr: Any, variables: Symbols, x: Any) -> tuple[Any, Any]:
+    def part(e: Any) -> tuple[Any, Any]:
+        return _from_parts(e, variables, x)
+
+    def value(e: Any) -> Any:
+        phase, size = _polar(e, variables)(x)
+        return phase * np.exp(size)
+
+    if expr.is_Add or expr.is_Mul:
+        phases, sizes = map(np.array, zip(*map(part, expr.args), strict=True))
+        if expr.is_Mul:
+            return phases.prod(0), sizes.sum(0)
+        top = np.nan_to_num(sizes.max(0))
+        total = (phases * np.exp(sizes - top)).sum(0)
+        return np.sign(total), top + np.log(abs(total))
+    if expr.is_Pow and expr.exp.is_number and expr.exp.is_real:
+        phase, size = part(expr.base)
+        power = float(expr.exp)
+        return (np.emath.power(phase, power) if power % 1 else phase**power), power * size
+    if isinstance(expr, sympy.exp):
+        z = value(expr.args[0])
+        return (np.exp(1j * z.imag) if np.iscomplexobj(z) else np.ones(z.shape)), z.real
+    if isinstance(expr, (sympy.cosh, sympy.sinh, sympy.sech)):
+        return part(expr.rewrite(sympy.exp))
+    if isinstance(expr, sympy.Piecewise):
+        cases = [_plain(case, variables)(x) != 0 for _, case in expr.args]
+        phases, sizes = map(np.array, zip(*(part(e) for e, _ in expr.args), strict=True))
+        return np.select(cases, list(phases), np.nan), np.select(cases, list(sizes), np.nan)
+    if isinstance(expr, sympy.log):
+        phase, size = part(expr.args[0])
+        z = size + np.emath.log(np.where(phase == 0, 1, phase))
+    else:
+        z = _plain(expr, variables)(x)
+    return np.sign(z), np.log(abs(z))
