@@ -18,7 +18,7 @@ MAX_ORDER = 60
 
 @dataclass(slots=True)
 class Limits:
-    """The most entries that tensalg stores in one dense array. Assign to change a limit.
+    """The most entries in one dense array, and the most exact work. Assign to change a limit.
 
     Attributes
     ----------
@@ -26,6 +26,9 @@ class Limits:
         250 million at first, which is 2 GB of float64.
     exact_entries : int
         One million at first.
+    exact_steps : int
+        The work of one stage of a proof, or of one expectation, in operations on terms. The 5
+        million at first take a few seconds.
 
     Examples
     --------
@@ -36,6 +39,7 @@ class Limits:
 
     numeric_entries: int = 250_000_000
     exact_entries: int = 1_000_000
+    exact_steps: int = 5_000_000
 
 
 limits = Limits()

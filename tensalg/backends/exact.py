@@ -11,7 +11,7 @@ import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
-from .normal import is_zero
+from .normal import all_equal
 from .numeric import Array
 
 # A float with more digits than this was computed, not typed.
@@ -81,8 +81,19 @@ def square_root(square: sympy.Expr) -> sympy.Expr:
 
 
 def equal(left: Array, right: Array) -> bool:
-    pairs = dict.fromkeys(zip(left.flat, right.flat, strict=True))
-    return all(a == b or is_zero(a - b) for a, b in pairs)
+    return all_equal(dict.fromkeys(zip(left.flat, right.flat, strict=True)))
+
+
+def call_on(function: Callable[[Any], Any], entry: sympy.Expr) -> Any:
+    """function(entry), also where the function differentiates by its argument."""
+    try:
+        return function(entry)
+    except ValueError as error:
+        # SymPy differentiates by symbols only, so lend it one.
+        if "derivative" not in str(error):
+            raise
+    slot = sympy.Dummy("xi", real=entry.is_real)
+    return as_entry(function(slot), any_float=False).subs(slot, entry)
 
 
 def conjugate(array: Array) -> Array:
@@ -96,8 +107,16 @@ def simplify(array: Array) -> Array:
 def unknowns(array: Array) -> set[sympy.Basic]:
     """The symbols and undefined functions that keep entries from being numbers."""
     found: set[sympy.Basic] = set()
-    for entry in {entry for entry in array.flat if not entry.is_Rational}:
-        found |= entry.free_symbols | {call.func for call in entry.atoms(AppliedUndef)}
+    seen: set[sympy.Basic] = set()
+    pending = [entry for entry in array.flat if not entry.is_Rational]
+    while pending:
+        if (node := pending.pop()) in seen:
+            continue
+        seen.add(node)
+        if node.is_Add or node.is_Mul or node.is_Pow:
+            pending.extend(node.args)
+        else:
+            found |= node.free_symbols | {call.func for call in node.atoms(AppliedUndef)}
     return found
 
 

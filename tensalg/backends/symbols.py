@@ -1,8 +1,10 @@
-"""The symbols that stand for the entries of a named tensor."""
+"""The SymPy objects that exact entries are made of, beyond SymPy's own."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import sympy
+from sympy.core.function import AppliedUndef
 
 
 class Entry(sympy.Symbol):
@@ -10,6 +12,92 @@ class Entry(sympy.Symbol):
 
     __slots__ = ()
 
+    @property
+    def tensor_name(self) -> str:
+        return self.name.rpartition("[")[0]
+
+    @property
+    def position(self) -> tuple[int, ...]:
+        return tuple(map(int, self.name.rpartition("[")[2][:-1].split(",")))
+
     def _latex(self, printer: Any) -> str:
-        name, _, index = self.name.removesuffix("]").rpartition("[")
-        return f"{{{printer._print(sympy.Symbol(name))}}}_{{{index}}}"
+        index = ",".join(map(str, self.position))
+        return f"{{{printer._print(sympy.Symbol(self.tensor_name))}}}_{{{index}}}"
+
+
+class Provided(sympy.Expr):
+    """A value that is right only under a condition: an inequality, or words in a `Str`.
+
+    The condition travels inside the expression, so that a verdict can list it however the value
+    was combined since.
+    """
+
+    is_commutative = True
+
+    def __new__(cls, value: sympy.Expr, condition: sympy.Basic) -> Any:
+        if condition is sympy.false:
+            raise ValueError("The expectation does not exist for these values of the parameters.")
+        return value if condition is sympy.true else super().__new__(cls, value, condition)
+
+    def _eval_evalf(self, precision: int) -> Any:
+        return self.args[0]._evalf(precision)
+
+    def _eval_simplify(self, **options: Any) -> Any:
+        return sympy.simplify(self.args[0])
+
+    def _eval_derivative(self, variable: sympy.Symbol) -> Any:
+        return Provided(self.args[0].diff(variable), self.args[1])
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"({printer._print(self.args[0])} provided {printer._print(self.args[1])})"
+
+    def _latex(self, printer: Any) -> str:
+        value, condition = self.args
+        text = printer._print(condition) if condition.args else rf"\text{{{condition}}}"
+        return rf"\left({printer._print(value)} \;\text{{provided}}\; {text}\right)"
+
+
+class Call(NamedTuple):
+    """An undefined function, differentiated so many times in each argument, at some point."""
+
+    function: Any
+    orders: tuple[int, ...]
+    arguments: Sequence[sympy.Expr]
+
+    @classmethod
+    def of(cls, node: sympy.Basic) -> "Call | None":
+        """Read the several ways in which SymPy writes such a value."""
+        if isinstance(node, AppliedUndef):
+            return cls(node.func, (0,) * len(node.args), node.args)
+        if not isinstance(node, sympy.Subs | sympy.Derivative) or not (inner := cls.of(node.expr)):
+            return None
+        if isinstance(node, sympy.Subs):
+            values = list(zip(node.variables, node.point, strict=True))
+            points = [a.subs(values, simultaneous=True) for a in inner.arguments]
+            return inner._replace(arguments=points)
+        orders = list(inner.orders)
+        for variable, count in node.variable_count:
+            holders = [at for at, a in enumerate(inner.arguments) if a.has(variable)]
+            if [inner.arguments[at] for at in holders] != [variable] or not count.is_Integer:
+                return None
+            orders[holders[0]] += int(count)
+        return inner._replace(orders=tuple(orders))
+
+    def expression(self) -> sympy.Expr:
+        if not any(self.orders):
+            return self.function(*self.arguments)
+        plain = len({a for a in self.arguments if a.is_Symbol}) == len(self.arguments)
+        slots = self.arguments if plain else [sympy.Dummy("xi") for _ in self.arguments]
+        counts = [(slot, n) for slot, n in zip(slots, self.orders, strict=True) if n]
+        derivative = sympy.Derivative(self.function(*slots), *counts)
+        return derivative if plain else sympy.Subs(derivative, slots, self.arguments)
+
+
+def nodes(expressions: Iterable[sympy.Basic]) -> Iterator[sympy.Basic]:
+    """Each distinct subexpression once. SymPy's own walks visit a shared one again and again."""
+    seen, pending = set(), list(expressions)
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            pending.extend(node.args)
+            yield node

@@ -1,6 +1,7 @@
 """Functions of a tensor's entries, and substitution into them."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ def apply(form: Form, function: Callable[[Any], Any]) -> Form:
         if isinstance(function, np.ufunc):
             values = function(entries)
         else:
-            values = np.asarray(np.frompyfunc(function, 1, 1)(entries), dtype=object)
+            call = partial(exact_domain().call_on, function) if form.exact else function
+            values = np.asarray(np.frompyfunc(call, 1, 1)(entries), dtype=object)
     result = unify([values, form])[0] if form.exact else _numeric_like(values, form.dtype)
     if not (form.exact or result.exact):
         undefined = ~np.isfinite(result.dense()) & np.isfinite(entries)

@@ -34,7 +34,7 @@ def equal(left: Form, right: Form) -> bool:
         return False
     if left.exact and left.size > entry_limit(True):
         gap = add([left, right.scale(full((), -1, right.dtype))])
-        return exact_domain().is_zero(squared_norm(gap))
+        return exact_domain().equal(np.asarray(squared_norm(gap)), full((), 0, gap.dtype))
     return domain_of(left.dtype).equal(left.dense(), right.dense())
 
 

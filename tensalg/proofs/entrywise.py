@@ -1,0 +1,179 @@
+"""Proofs at fixed sizes: every entry of the difference is reduced to zero."""
+
+import contextlib
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import sympy
+
+from ..backends.normal import Normalizer, is_zero
+from ..backends.numeric import Array
+from ..backends.polynomials import Budget, Polynomial
+from ..backends.symbols import Call, Provided, nodes
+from ..errors import DivisionError, LimitError
+from ..forms.dense import Dense
+from ..symbolic.atoms import Bound, Expectation
+from ..tensor import result
+from .counterexamples import Search
+from .hypotheses import Contradiction, Relations
+from .verdict import Verdict, brief
+
+Pair = tuple[sympy.Expr, sympy.Expr]
+
+
+class EntrywiseProof:
+    """One attempt, which tries the cheap means first and records what it does."""
+
+    def __init__(self, left: Array, right: Array, given: Sequence[tuple[Array, Array]]) -> None:
+        self.left, self.right, self.given = left, right, given
+        self.open: list[Pair] = list(dict.fromkeys(zip(left.flat, right.flat, strict=True)))
+        self.parts = list(
+            nodes(e for pair in [(left, right), *given] for a in pair for e in a.flat)
+        )
+        self.divisors = sorted(
+            {
+                p.base
+                for p in self.parts
+                if p.is_Pow and not p.exp.is_nonnegative and p.base.is_zero is not False
+            },
+            key=sympy.default_sort_key,
+        )
+        self.assumptions = self._assumptions()
+        count = f"The {left.size} entries give {len(self.open)} distinct equations"
+        self.steps = [f"{count}." if left.size > 1 else "There is one equation."]
+        self.used_hypotheses = False
+        self.remainders: dict[Pair, tuple[Normalizer, Polynomial]] = {}
+
+    def _assumptions(self) -> list[str]:
+        conditions = {part.args[1] for part in self.parts if isinstance(part, Provided)}
+        found = [
+            f"{brief(divisor)} ≠ 0"
+            for divisor in self.divisors
+            if not any(isinstance(s, Bound) for s in divisor.free_symbols)
+        ]
+        found += sorted(map(str, conditions))
+        if expectations := [part for part in self.parts if isinstance(part, Expectation)]:
+            found.append("the expectations exist")
+            names = sorted(
+                {str(call.function) for call in map(Call.of, nodes(expectations)) if call}
+            )
+            found += [
+                f"{name} is smooth, and it and its derivatives are integrable" for name in names
+            ]
+        return found
+
+    def verdict(self) -> Verdict:
+        try:
+            return self._decide()
+        except Contradiction:
+            return self._undecided("The hypotheses contradict each other, so nothing is concluded.")
+        except DivisionError:
+            return self._undecided("The statement is undefined: it divides by zero.")
+
+    def _decide(self) -> Verdict:
+        if any(map(is_zero, filter(_is_short, self.divisors))):
+            raise DivisionError
+        search = Search(self.given, self.parts, Budget())
+        stopped = not self._reduce(Budget(0.4), fully=False)
+        found = search.run(self.left, self.right, witnesses=3) if self.open else None
+        if self.open and not found and (self.given or stopped):
+            stopped = not self._reduce(Budget(), fully=True)
+        if self.open and (found := found or search.run(self.left, self.right, witnesses=12)):
+            met = ["These values satisfy the hypotheses."] if self.given else []
+            return Verdict("refuted", [self.steps[0], found[1], *met], self.assumptions, found[0])
+        if self.open:
+            if stopped:
+                self.steps.append("The work limit, tensalg.limits.exact_steps, was reached.")
+            return self._undecided(f"The sides agree at the {search.witnesses} points tried.")
+        # Even a proof wants one point that meets the hypotheses, or it may be about nothing.
+        if self.used_hypotheses:
+            search.run(np.empty(0), np.empty(0), witnesses=1)
+        if self.used_hypotheses and not search.witnesses:
+            with contextlib.suppress(LimitError):
+                Relations(Normalizer(Budget(0.2)), self.given).reduce_fully([], Budget(0.2))
+            self.assumptions.append(
+                "the hypotheses can hold together; no example of that was found"
+            )
+        return Verdict("proved", self.steps, self.assumptions)
+
+    def _reduce(self, budget: Budget, fully: bool) -> bool:
+        """Close what equations the normal form can. False if the work ran out."""
+        try:
+            for unfold in (False, True)[: 1 + any(map(_may_unfold, self.parts))]:
+                ring = Normalizer(budget, unfold)
+                relations = Relations(ring, self.given)
+                if relations.polynomials:
+                    ring.assume(relations.shorten)
+                for divisor in self.divisors:
+                    if not ring.numerator(ring.difference(divisor, sympy.S.Zero)):
+                        raise DivisionError
+                self._close(ring, relations, fully)
+                if not self.open:
+                    break
+        except (LimitError, RecursionError):
+            return False
+        return True
+
+    def _close(self, ring: Normalizer, relations: Relations, fully: bool) -> None:
+        numerators = []
+        for pair in self.open:
+            gap = ring.difference(*pair)
+            if not ring.unfold:
+                self.remainders[pair] = ring, gap
+            numerators.append(relations.shorten(ring.numerator(gap)))
+        means = "Expanding both sides"
+        if ring.unfold:
+            means += ", with related functions written in common terms (sin and tanh through exp),"
+        if any(generator.divisor for generator in ring.generators):
+            means += " over a common denominator"
+        if relations.polynomials:
+            means += " and substituting the hypotheses"
+        self._record(means, numerators, relations)
+        if fully and self.open and relations.polynomials:
+            remainders = relations.reduce_fully([n for n in numerators if n], ring.budget)
+            self._record("Division by a Gröbner basis of the hypotheses", remainders, relations)
+
+    def _record(self, means: str, remainders: list[Polynomial], relations: Relations) -> None:
+        closed = [pair for pair, rest in zip(self.open, remainders, strict=True) if not rest]
+        if not closed:
+            return
+        if relations.swapped and not self.used_hypotheses:
+            self.steps.append(
+                "A hypothesis has the form U Vᵀ = I with square U and V, so Vᵀ U = I too."
+            )
+        self.used_hypotheses |= bool(relations.polynomials)
+        self.open = [pair for pair, rest in zip(self.open, remainders, strict=True) if rest]
+        self.remainders.update(dict.fromkeys(closed, (relations.ring, {})))
+        which = f"{len(closed)} of them" if self.open else "every difference that is left"
+        self.steps.append(f"{means} reduces {which} to 0.")
+
+    def _undecided(self, reason: str) -> Verdict:
+        gaps: dict[Pair, sympy.Expr] = {}
+        residual = np.empty(self.left.shape, dtype=object)
+        for index in np.ndindex(residual.shape):
+            pair = self.left[index], self.right[index]
+            if pair not in gaps:
+                gaps[pair] = self._remainder(pair)
+            residual[index] = gaps[pair]
+        steps = [*self.steps, reason]
+        shown = next((gap for gap in gaps.values() if gap != 0), None)
+        if shown is not None and _is_short(shown):
+            steps.append(f"What is left of one difference is {brief(shown)}.")
+        return Verdict("undecided", steps, self.assumptions, residual=result(Dense(residual)))
+
+    def _remainder(self, pair: Pair) -> sympy.Expr:
+        ring, gap = self.remainders.get(pair, (None, {}))
+        if ring is None or len(gap) > 200:
+            return pair[0] - pair[1]
+        ring.budget = Budget()
+        return ring.expression(gap)
+
+
+def _may_unfold(node: sympy.Basic) -> bool:
+    return isinstance(node, sympy.Function | sympy.Max | sympy.Min) and not Call.of(node)
+
+
+def _is_short(expression: sympy.Expr) -> bool:
+    """Whether printing is quick: shared subexpressions are written out each time."""
+    return next(itertools.islice(sympy.preorder_traversal(expression), 2000, None), None) is None

@@ -1,0 +1,87 @@
+"""The entry point of proofs: reading a statement and choosing how to settle it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..errors import LimitError
+from ..forms import measure
+from ..forms.base import Form
+from ..forms.promotion import unify
+from ..tensor import Tensor, check_same_shape, is_zero_literal, wrap
+from .entrywise import EntrywiseProof
+from .verdict import Verdict
+
+
+def verify(lhs: Any, rhs: Any, given: Iterable[tuple[Any, Any]] = ()) -> Verdict:
+    """Prove that two tensors are equal for all values of their symbols, or refute it.
+
+    "Proved" means that exact steps reduced the difference to zero. "Refuted" comes with exact
+    values that satisfy the hypotheses and make the sides differ. Anything else, work past
+    ``limits.exact_steps`` included, is "undecided". Agreement in floating point never proves.
+
+    Parameters
+    ----------
+    lhs, rhs : scalars, or tensors of one shape
+        A plain 0 stands for the zero tensor.
+    given : pairs (left, right)
+        Hypotheses, each saying that its two sides are equal.
+
+    Returns
+    -------
+    Verdict
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> Q, v = ta.symbol("Q", 3, 2), ta.symbol("v", 2)
+    >>> ta.verify((Q @ v) @ (Q @ v), v @ v, given=[(Q.T @ Q, ta.eye(2))]).status
+    'proved'
+    >>> ta.verify((Q @ v) @ (Q @ v), v @ v).status
+    'refuted'
+    """
+    left, right = _sides(lhs, rhs)
+    hypotheses = [_sides(*pair) for pair in _pairs(given)]
+    if not all(first.exact for first, _ in hypotheses):
+        raise TypeError("A hypothesis must be exact. Write it with symbols, integers or fractions.")
+    if not left.exact:
+        return _compare_floats(left, right, bool(hypotheses))
+    try:
+        arrays = [(a.dense(), b.dense()) for a, b in [(left, right), *hypotheses]]
+    except LimitError as error:
+        if measure.equal(left, right):
+            return Verdict("proved", ["The squared norm of the difference expands to 0."])
+        return Verdict("undecided", [str(error)])
+    return EntrywiseProof(*arrays[0], arrays[1:]).verdict()
+
+
+def _pairs(given: Any) -> list[tuple[Any, Any]]:
+    pairs = list(given.items() if isinstance(given, dict) else () if given is None else given)
+    pairs = [pair.args if getattr(pair, "is_Equality", False) else pair for pair in pairs]
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        raise TypeError(
+            "given must be a list of pairs, as in given=[(A.T @ A, eye(k))]. Do not write ==, "
+            "which compares the two sides at once."
+        )
+    return pairs
+
+
+def _sides(lhs: Any, rhs: Any) -> tuple[Form, Form]:
+    left, right = unify([lhs, rhs])
+    if is_zero_literal(rhs):
+        right = left.scale(right.dense()) if left.shape else right
+    elif is_zero_literal(lhs):
+        left = right.scale(left.dense()) if right.shape else left
+    check_same_shape(left, right, "compare")
+    return left, right
+
+
+def _compare_floats(left: Form, right: Form, has_hypotheses: bool) -> Verdict:
+    gap = wrap(left) - wrap(right)
+    size = wrap(left).norm() + wrap(right).norm()
+    if has_hypotheses or not Tensor(gap).norm() > 1e-3 * max(size, 1):
+        step = (
+            "The sides are in floating point, which proves nothing. Compare them with allclose, "
+            "or make them exact with Tensor.exact()."
+        )
+        return Verdict("undecided", [step], residual=gap)
+    return Verdict("refuted", ["The sides are numbers that differ far beyond rounding."], [], {})
