@@ -1,0 +1,99 @@
+"""Arithmetic on numbers held as mantissa · exp(scale), far past the range of a float.
+
+The mantissa is a plain float for as long as it fits, so no digit is lost to a logarithm, and the
+scales of equal exponentials cancel exactly. Callers silence NumPy's floating-point warnings.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.special
+
+# The logarithm of the largest mantissa. A product of two such is still a float.
+ROOM = 300.0
+
+
+class Scaled(NamedTuple):
+    mantissa: Any
+    scale: Any
+
+    def plain(self) -> Any:
+        # In two halves, since exp(scale) may overflow where the product does not.
+        half = np.exp(np.where(self.mantissa == 0, 0.0, self.scale) / 2)
+        return self.mantissa * half * half
+
+    def log_size(self) -> Any:
+        return np.log(abs(self.mantissa)) + self.scale
+
+
+def lift(value: Any, scale: Any = 0.0) -> Scaled:
+    """value · exp(scale), with a mantissa that is safe to multiply."""
+    size = np.log(abs(value * 1.0))
+    moved = np.isfinite(size) & (abs(size) > ROOM)
+    if not moved.any():
+        return Scaled(value * 1.0, scale)
+    return Scaled(np.where(moved, np.sign(value), value), scale + np.where(moved, size, 0.0))
+
+
+def add(*terms: Scaled) -> Scaled:
+    scales = [np.where(term.mantissa == 0, -np.inf, term.scale) for term in terms]
+    top = functools.reduce(np.maximum, scales)
+    shares = (np.exp(np.where(scale == top, 0.0, scale - top)) for scale in scales)
+    total = sum(term.mantissa * share for term, share in zip(terms, shares, strict=True))
+    return lift(total, np.where(total == 0, 0.0, top))
+
+
+def multiply(*factors: Scaled) -> Scaled:
+    return functools.reduce(lambda a, b: lift(a.mantissa * b.mantissa, a.scale + b.scale), factors)
+
+
+def power(base: Scaled, exponent: Scaled) -> Scaled:
+    k = exponent.plain()
+    if np.iscomplexobj(k):
+        return exp(multiply(exponent, log(base)))
+    size = k * np.log(abs(base.mantissa))
+    moved = np.isfinite(size) & (abs(size) > ROOM)
+    mantissa = np.where(moved, np.sign(base.mantissa), base.mantissa) ** k
+    return Scaled(mantissa, k * base.scale + np.where(moved, size, 0.0))
+
+
+def exp(argument: Scaled) -> Scaled:
+    z = argument.plain()
+    return Scaled(np.exp(1j * z.imag) if np.iscomplexobj(z) else np.float64(1), np.real(z))
+
+
+def log(argument: Scaled) -> Scaled:
+    return lift(np.log(argument.mantissa) + argument.scale)
+
+
+def absolute(argument: Scaled) -> Scaled:
+    return Scaled(abs(argument.mantissa), argument.scale)
+
+
+def cosh(argument: Scaled) -> Scaled:
+    z = argument.plain()
+    if np.iscomplexobj(z):
+        return lift(np.cosh(z))
+    return Scaled((1 + np.exp(-2 * abs(z))) / 2, abs(z))
+
+
+def sinh(argument: Scaled) -> Scaled:
+    z = argument.plain()
+    if np.iscomplexobj(z):
+        return lift(np.sinh(z))
+    return lift(-np.sign(z) * np.expm1(-2 * abs(z)) / 2, abs(z))
+
+
+def erfc(argument: Scaled) -> Scaled:
+    z = argument.plain()
+    if np.iscomplexobj(z):
+        return lift(scipy.special.erfc(z))
+    mantissa = np.where(z > 0, scipy.special.erfcx(z), scipy.special.erfc(z))
+    return lift(mantissa, np.where(z > 0, -z * z, 0.0))
+
+
+def through_floats(function: Callable[..., Any]) -> Callable[..., Scaled]:
+    """For a function with no rule of its own here."""
+    return lambda *operands: lift(np.asarray(function(*(o.plain() for o in operands))))
