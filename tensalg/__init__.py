@@ -12,10 +12,10 @@ from .tensor import I, Tensor
 if TYPE_CHECKING:
     from . import datasets, metrics
     from .decomposition import Decomposition, decompose, power_method, whiten
-    from .densities import Density, Gaussian
+    from .densities import Density, Gaussian, Independent, Mixture, StudentT
     from .models import NNLift
     from .moments import cross_moment, moment
-    from .symbolic import grad
+    from .symbolic import grad, lambdify
 
 __version__ = "0.1.0"
 
@@ -24,11 +24,15 @@ _LAZY = {
     "Decomposition": "decomposition",
     "Density": "densities",
     "Gaussian": "densities",
+    "Independent": "densities",
+    "Mixture": "densities",
     "NNLift": "models",
+    "StudentT": "densities",
     "cross_moment": "moments",
     "datasets": "datasets",
     "decompose": "decomposition",
     "grad": "symbolic",
+    "lambdify": "symbolic",
     "metrics": "metrics",
     "moment": "moments",
     "power_method": "decomposition",
@@ -40,7 +44,10 @@ __all__ = [
     "Density",
     "Gaussian",
     "I",
+    "Independent",
+    "Mixture",
     "NNLift",
+    "StudentT",
     "TensalgWarning",
     "Tensor",
     "allclose",
@@ -57,6 +64,7 @@ __all__ = [
     "inner",
     "khatri_rao",
     "kron",
+    "lambdify",
     "limits",
     "metrics",
     "moment",

@@ -2,5 +2,8 @@
 
 from .density import Density
 from .gaussian import Gaussian
+from .independent import Independent
+from .mixture import Mixture
+from .student import StudentT
 
-__all__ = ["Density", "Gaussian"]
+__all__ = ["Density", "Gaussian", "Independent", "Mixture", "StudentT"]

@@ -1,7 +1,7 @@
 """A density given by a formula, and what all densities share."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,22 @@ from ..backends import exact
 from ..backends.numeric import Array, check_finite
 from ..checks import as_integer, check_order, check_size
 from ..errors import ShapeError
-from ..forms.base import Form
 from ..forms.dense import Dense
 from ..forms.promotion import as_form
 from ..forms.symmetric import from_entries
+from ..symbolic.compiled import listing, missing_values
 from ..symbolic.derivatives import read_variables
 from ..tensor import Tensor, result
 from . import partitions
-from .partitions import Block, ScorePart
+from .ellipse import variables
+from .evaluation import Evaluator
+from .factors import Entries
+from .formula import Calculus, Formula
+from .partitions import ScorePart
+from .validity import check_density, on_real_line
+
+# What a density has worked out holds closures, so a copy works it out anew.
+DERIVED = ("_entries", "_evaluator", "_formula")
 
 
 class Density:
@@ -27,7 +35,9 @@ class Density:
     Parameters
     ----------
     pdf : SymPy expression
-        Symbols other than `x` are parameters. Typed decimals are read exactly.
+        Symbols other than `x` are parameters. Typed decimals are read exactly. Undefined
+        functions serve for exact scores. A formula that is plainly not smooth, negative, complex
+        or not normalisable on Rᵈ is refused.
     x : symbols, shape (d,)
         One symbol stands for d = 1.
 
@@ -39,32 +49,36 @@ class Density:
     Tensor([[t**6 - 3*t**2]])
     """
 
+    # Whether a typed formula is involved, so that there is no sampler and no known constant.
+    _is_typed = False
+
     def __init__(self, pdf: Any, x: Any) -> None:
-        variables = read_variables(x)
-        if variables.ndim > 1:
-            raise ShapeError(f"x must be a vector of symbols, not of shape {variables.shape}.")
-        self._symbols = list(variables.flat)
-        self._size = len(self._symbols)
+        symbols = read_variables(x)
+        if symbols.ndim > 1:
+            raise ShapeError(f"x must be a vector of symbols, not of shape {symbols.shape}.")
+        self._symbols = list(symbols.flat)
+        self._size, self._is_typed = symbols.size, True
         formula = as_form(as_form(pdf), exact=True).dense()
         if formula.size != 1:
             raise ShapeError(f"A density is a scalar, but the pdf has shape {formula.shape}.")
-        self._pdf = formula.item()
-        exact.check_look_alikes(self._symbols, self._pdf.free_symbols)
-        if not self._pdf.has(*self._symbols):
+        self._typed = formula.item()
+        exact.check_look_alikes(self._symbols, self._typed.free_symbols)
+        if not self._typed.has(*self._symbols):
             raise ValueError(
-                f"The pdf {self._pdf} depends on none of its variables {self._symbols}. Pass the "
-                "symbols that it is written in."
+                f"The pdf {self._typed} depends on none of its variables {self._symbols}. Pass "
+                "the symbols that it is written in."
             )
-        self._known: dict[Block, sympy.Expr] = {
-            (): sympy.expand_log(sympy.log(self._pdf), force=True)
-        }
+        check_density(self._formula)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in DERIVED}
 
     def __repr__(self) -> str:
         return f"Density({self._pdf}, {self._symbols})"
 
     @property
     def x(self) -> Tensor:
-        """The variables, as an exact tensor of shape (d,)."""
+        """The variables, as an exact tensor of shape (d,): ``symbol("x", d)`` in a named family."""
         return Tensor(self._symbols)
 
     def score(self, order: int, at: Any = None) -> Any:
@@ -97,7 +111,7 @@ class Density:
         shape = (self._size,) * order
         if at is None:
             check_size(shape, exact=True)
-            return result(Dense(partitions.exact_score(self._size, order, self._log_derivative)))
+            return result(Dense(from_entries(len(self._symbols), order, self._entries)))
         points = as_form(at, exact=False).dense()
         single = points.ndim < 2 and points.size == self._size
         if not (single or points.shape[1:] == (self._size,) or points.ndim == self._size == 1):
@@ -108,28 +122,70 @@ class Density:
         check_points(points, "at")
         rows = points.reshape(-1, self._size)
         check_size((len(rows), *shape), exact=False)
-        scores = partitions.pointwise(self._score_parts(rows.astype(float), order))
-        return result(Dense((scores[0] if single else scores).astype(points.dtype)))
-
-    def _log_derivative(self, index: Block) -> sympy.Expr:
-        """An entry of Dₖ = (−1)ᵏ ∇ᵏ log p."""
-        if index not in self._known:
-            self._known[index] = -self._log_derivative(index[:-1]).diff(self._symbols[index[-1]])
-        return self._known[index]
+        parts = self._score_parts(rows.astype(float), order)
+        with np.errstate(all="ignore"):
+            scores = partitions.pointwise(parts).astype(points.dtype, copy=False)
+        _check_scores([scores])
+        return result(Dense(scores[0] if single else scores))
 
     def _score_parts(self, points: Array, order: int) -> list[ScorePart]:
         """Sₘ at the rows of a float64 array."""
-        derivatives: dict[int, Form] = {}
-        for k in range(1, order + 1):
-            entries = from_entries(self._size, k, self._log_derivative)
-            if any(entry.has(*self._symbols) for entry in entries.flat) or k == 1:
-                values = _compiled(tuple(self._symbols), tuple(entries.flat))(*points.T)
-                columns = [np.broadcast_to(value, len(points)) for value in values]
-                derivatives[k] = Dense(np.stack(columns, 1).reshape(-1, *entries.shape) * 1.0)
-                check_finite(derivatives[k].dense(), "The score at these points")
-            elif any(entries.flat):
-                derivatives[k] = Dense(exact.to_numbers(entries))
-        return partitions.score_parts(order, derivatives, np.ones(len(points)))
+        self._check_numeric()
+        with np.errstate(all="ignore"):
+            parts = self._numeric_parts(points, order)
+        forms = {part.derivatives[size] for part in parts for size in part.sizes}
+        _check_scores(part.weight for part in parts)
+        _check_scores(array for form in forms for array in form.stored())
+        return parts
+
+    def _check_numeric(self) -> None:
+        if self._unknowns:
+            raise ValueError(
+                f"Numbers are needed, but these have no value: {listing(self._unknowns)}. Build "
+                "the density with values in their place, or put values into an exact score with "
+                "score(m).subs(...) or lambdify."
+            )
+
+    # The named families replace what follows, except `_symbols`.
+
+    @cached_property
+    def _symbols(self) -> list[sympy.Expr]:
+        return list(variables(self._size, self._unknowns).array)
+
+    @cached_property
+    def _unknowns(self) -> set[Any]:
+        """The parameters that have no value."""
+        return missing_values(self._symbols, np.array([self._pdf], dtype=object))
+
+    @cached_property
+    def _pdf(self) -> sympy.Expr:
+        """The density in the symbols `x`, up to a constant."""
+        return on_real_line(self._typed, self._symbols)
+
+    @cached_property
+    def _mass(self) -> sympy.Expr:
+        """The integral of `_pdf`. Only the named families know theirs."""
+        raise NotImplementedError
+
+    def _log_pdf(self, points: Array) -> Array:
+        """The logarithm of the normalised density, in the named families."""
+        raise NotImplementedError
+
+    @cached_property
+    def _formula(self) -> Formula:
+        return Formula(self._pdf, Calculus(self._symbols))
+
+    @cached_property
+    def _entries(self) -> Entries:
+        """The exact entry of a score at an ascending index."""
+        return self._formula.entries
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(self._formula)
+
+    def _numeric_parts(self, points: Array, order: int) -> list[ScorePart]:
+        return self._evaluator.parts(points, order)
 
 
 def check_points(points: Array, name: str) -> None:
@@ -138,8 +194,24 @@ def check_points(points: Array, name: str) -> None:
         raise TypeError(f"A density is defined on real points, but {name} is complex.")
 
 
-@functools.lru_cache(maxsize=64)
-def _compiled(symbols: tuple[Any, ...], entries: tuple[Any, ...]) -> Callable[..., Any]:
-    parameters = exact.unknowns(np.array(entries, dtype=object)) - set(symbols)
-    exact.to_numbers(np.array([p for p in parameters if p.is_Symbol], dtype=object))
-    return sympy.lambdify(symbols, list(entries), cse=True, dummify=True)
+def _check_scores(arrays: Iterable[Array]) -> None:
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError(
+            "The score is not finite at one of these points: the density is zero there, or the "
+            "score is past the float range. Remove such points, or rescale the variables."
+        )
+
+
+def read_densities(densities: Any, name: str) -> tuple[Density, ...]:
+    if not isinstance(densities, Iterable):
+        raise TypeError(f"The {name} must come as a list, not as {type(densities).__name__}.")
+    listed = tuple(densities)
+    if not listed:
+        raise ValueError(f"The list of {name} is empty. Give at least one density.")
+    for density in listed:
+        if not isinstance(density, Density):
+            raise TypeError(
+                f"The {name} must be tensalg densities, such as Gaussian(0, 1), but one is of "
+                f"type {type(density).__name__}."
+            )
+    return listed

@@ -18,6 +18,15 @@ from ..forms.dense import Dense
 from ..forms.product import Product, diagonal
 from ..forms.promotion import as_form, has_unknowns
 from ..tensor import Tensor, wrap
+from .partitions import Block
+
+
+def variables(size: int, parameters: set[Any]) -> Tensor:
+    """The variables of every named family."""
+    x = symbol("x", size)
+    if set(map(str, parameters)) & set(map(str, x.array)):
+        raise ValueError('The name "x" belongs to the density\'s variables. Rename the parameter.')
+    return x
 
 
 class Ellipse:
@@ -87,14 +96,13 @@ class Ellipse:
         return bool(least > margin)
 
     @cached_property
-    def x(self) -> Tensor:
-        x = symbol("x", self.size)
+    def unknowns(self) -> set[Any]:
         parameters = [p._form.stored() for p in (self.mean, self.matrix) if p.is_exact]
-        if any(exact.unknowns(a) & set(x.array) for arrays in parameters for a in arrays):
-            raise ValueError(
-                'The name "x" belongs to the density\'s variables. Rename the parameter.'
-            )
-        return x
+        return set().union(*(exact.unknowns(array) for arrays in parameters for array in arrays))
+
+    @cached_property
+    def x(self) -> Tensor:
+        return variables(self.size, self.unknowns)
 
     @cached_property
     def exact_precision(self) -> Array:
@@ -111,6 +119,31 @@ class Ellipse:
     def exact_gradient(self) -> Array:
         """P (x − μ)."""
         return (Tensor(self.exact_precision) @ (self.x - self.mean)).array
+
+    def exact_derivative(self, index: Block) -> sympy.Expr:
+        """An entry of (−1)ᵏ ∇ᵏ of −q/2."""
+        if len(index) == 1:
+            return self.exact_gradient[index]
+        return -self.exact_precision[index] if len(index) == 2 else sympy.S.Zero
+
+    @cached_property
+    def exact_distance(self) -> sympy.Expr:
+        """q = (x − μ)ᵀ P (x − μ)."""
+        offsets, entries = (self.x - self.mean).array, np.ndenumerate(self.exact_precision)
+        return sympy.Add(*(sympy.Mul(p, offsets[i], offsets[j]) for (i, j), p in entries if p != 0))
+
+    @cached_property
+    def exact_volume(self) -> sympy.Expr:
+        """√det Σ."""
+        matrix = exact.from_values(self.matrix.array)
+        if self.is_diagonal:
+            return sympy.sqrt(sympy.Mul(*matrix.diagonal()))
+        entries = DomainMatrix.from_list_sympy(self.size, self.size, matrix.tolist())
+        return sympy.sqrt(entries.domain.to_sympy(entries.det()))
+
+    @cached_property
+    def log_volume(self) -> float:
+        return np.log(self._root if self.is_diagonal else self._root.diagonal()).sum()
 
     @cached_property
     def centre(self) -> Array:
@@ -136,6 +169,10 @@ class Ellipse:
             offsets /= self._root**2
             return offsets
         return offsets @ self.precision.dense()
+
+    def distance(self, points: Array) -> Array:
+        """q for each row x."""
+        return np.einsum("ni,ni->n", points - self.centre, self.gradient(points))
 
     def place(self, standard: Array) -> Array:
         """μ + L z for each row z."""

@@ -13,7 +13,8 @@ from ..forms.dense import Dense
 from ..tensor import Tensor
 from .density import Density
 from .ellipse import Ellipse
-from .partitions import Block, ScorePart, score_parts
+from .factors import Entries, Factor, score_entries
+from .partitions import ScorePart, score_parts
 
 
 class Gaussian(Density):
@@ -52,11 +53,6 @@ class Gaussian(Density):
         return f"Gaussian({self.mean}, {self.cov})"
 
     @property
-    def x(self) -> Tensor:
-        """The variables ``symbol("x", d)``."""
-        return self._ellipse.x
-
-    @property
     def mean(self) -> Tensor:
         """The mean, of shape (d,)."""
         return self._ellipse.mean
@@ -76,14 +72,30 @@ class Gaussian(Density):
         5.0
         """
         shape = (as_integer(n, "n", minimum=0), self._size)
+        self._check_numeric()
         return self._ellipse.place(as_generator(rng).standard_normal(shape))
 
-    def _log_derivative(self, index: Block) -> sympy.Expr:
-        if len(index) == 1:
-            return self._ellipse.exact_gradient[index]
-        return -self._ellipse.exact_precision[index] if len(index) == 2 else sympy.S.Zero
+    @functools.cached_property
+    def _unknowns(self) -> set[Any]:
+        return self._ellipse.unknowns
 
-    def _score_parts(self, points: Array, order: int) -> list[ScorePart]:
+    @functools.cached_property
+    def _pdf(self) -> sympy.Expr:
+        return sympy.exp(-self._ellipse.exact_distance / 2)
+
+    @functools.cached_property
+    def _mass(self) -> sympy.Expr:
+        return (2 * sympy.pi) ** sympy.Rational(self._size, 2) * self._ellipse.exact_volume
+
+    @functools.cached_property
+    def _entries(self) -> Entries:
+        return score_entries([Factor(self._ellipse.exact_derivative)])
+
+    def _log_pdf(self, points: Array) -> Array:
+        constant = self._size / 2 * np.log(2 * np.pi) + self._ellipse.log_volume
+        return -self._ellipse.distance(points) / 2 - constant
+
+    def _numeric_parts(self, points: Array, order: int) -> list[ScorePart]:
         derivatives = {
             1: Dense(self._ellipse.gradient(points)),
             2: self._ellipse.precision.scale(np.array(-1.0)),

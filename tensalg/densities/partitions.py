@@ -5,14 +5,12 @@ the m modes into blocks, of the product of the blocks' Dₖ. So S₂ = D₁ ⊗ 
 """
 
 import collections
-import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import sympy
 
 from ..backends.numeric import Array
 from ..forms import multiply
@@ -20,34 +18,10 @@ from ..forms.base import SMALL, Form
 from ..forms.cp import CP
 from ..forms.dense import Dense
 from ..forms.sum import add, settle, total
-from ..forms.symmetric import from_entries, symmetrize
+from ..forms.symmetric import symmetrize
 
 Block = tuple[int, ...]
 Partition = tuple[Block, ...]
-
-
-def exact_score(size: int, order: int, derivative: Callable[[Block], sympy.Expr]) -> Array:
-    """Sₘ from the entries of the Dₖ, asked for at ascending indices."""
-    derivative = functools.cache(derivative)
-
-    @functools.cache
-    def counted(index: Block) -> Mapping[Partition, int]:
-        """The partitions of an index with no vanishing block, and how often each arises."""
-        if not index:
-            return {(): 1}
-        counts: dict[Partition, int] = collections.Counter()
-        for partition, count in counted(index[:-1]).items():
-            for at, block in enumerate((*partition, ())):
-                grown = (*block, index[-1])
-                if derivative(grown) != 0:
-                    counts[tuple(sorted((*partition[:at], grown, *partition[at + 1 :])))] += count
-        return counts
-
-    def entry(index: Block) -> sympy.Expr:
-        products = (sympy.Mul(n, *map(derivative, blocks)) for blocks, n in counted(index).items())
-        return sympy.Add(*products)
-
-    return from_entries(size, order, entry)
 
 
 class ScorePart(NamedTuple):
@@ -64,6 +38,53 @@ class ScorePart(NamedTuple):
 def score_parts(order: int, derivatives: Mapping[int, Form], weight: Array) -> list[ScorePart]:
     """All the parts of Sₘ, where the Dₖ that are not listed vanish."""
     return [ScorePart(weight, sizes, derivatives) for sizes in _sums(order, sorted(derivatives))]
+
+
+def power_parts(
+    order: int, derivatives: Mapping[int, Form], level: Array, power: float
+) -> list[ScorePart]:
+    """The parts of Sₘ for p = f^power, from the values of f and the tensors (−1)ᵏ ∇ᵏ f."""
+    # Dividing the gradient first keeps its powers inside the float range.
+    ratios = {**derivatives, 1: Dense(derivatives[1].dense() / level[:, None])}
+    return [
+        ScorePart(
+            math.prod(power - j for j in range(len(sizes)))
+            * level ** (sizes.count(1) - len(sizes)),
+            sizes,
+            ratios,
+        )
+        for sizes in _sums(order, sorted(derivatives))
+    ]
+
+
+def mixed_parts(log_terms: Array, components: Sequence[list[ScorePart]]) -> list[ScorePart]:
+    """The parts of Sₘ for a sum of densities, from their logarithms and their own parts."""
+    posteriors = np.exp(log_terms - log_terms.max(axis=0))
+    posteriors /= posteriors.sum(axis=0)
+    return [
+        part._replace(weight=part.weight * posterior)
+        for posterior, parts in zip(posteriors, components, strict=True)
+        for part in parts
+    ]
+
+
+def log_derivatives(parts_of: Callable[[int], list[ScorePart]], order: int) -> Mapping[int, Form]:
+    """The Dₖ up to an order, from the parts of the scores of each order."""
+    highest = parts_of(max(order, 1))
+    first = highest[0]
+    if all(part.derivatives is first.derivatives and (part.weight == 1).all() for part in highest):
+        return first.derivatives
+    known: dict[int, Form] = {}
+    for k in range(1, max(order, 1) + 1):
+        # Dₖ is what is left of Sₖ without the products of lower ones.
+        parts = highest if k == order else parts_of(k)
+        parts = parts + score_parts(k, dict(known), -np.ones(len(first.weight)))
+        if k == 1 or known[1].shape[1] == 1:
+            known[k] = Dense(pointwise(parts))
+        else:
+            terms = ((_consecutive(part, part.weight, True), part.sizes) for part in parts)
+            known[k] = add(each for term, sizes in terms for each in _arranged(term, sizes, 1))
+    return known
 
 
 def _sums(number: int, allowed: list[int]) -> Iterator[tuple[int, ...]]:
@@ -90,6 +111,11 @@ def _arrangements(sizes: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
 
     for partition in partitions(tuple(range(sum(sizes))), sizes):
         yield tuple(np.argsort(sum(sorted(partition, key=len), ()), kind="stable").tolist())
+
+
+def _arranged(term: Form, sizes: tuple[int, ...], lead: int) -> Iterator[Form]:
+    for axes in _arrangements(sizes):
+        yield term.permute((*range(lead), *(lead + axis for axis in axes)))
 
 
 def _count(sizes: tuple[int, ...]) -> int:
@@ -133,8 +159,5 @@ def weighted_sum(parts: list[ScorePart], weights: Array) -> Form:
         if term.size <= SMALL and _count(part.sizes) > 1:
             terms.append(Dense(symmetrize(term.dense(), lead) * float(_count(part.sizes))))
         else:
-            terms.extend(
-                term.permute((*range(lead), *(lead + axis for axis in axes)))
-                for axes in _arrangements(part.sizes)
-            )
+            terms.extend(_arranged(term, part.sizes, lead))
     return add(terms)
