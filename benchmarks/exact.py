@@ -1,0 +1,122 @@
+"""Exact contractions and scores beside plain SymPy, and derived scores beside plain NumPy."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.core.cache import clear_cache
+
+import tensalg as ta
+
+from ._common import best_times, duration, print_header, print_row, verdict
+
+
+def cold(call: Callable[[], Any], rounds: int = 1) -> tuple[float, Any]:
+    """The least seconds for a call that finds SymPy's cache empty, and its result."""
+    times = []
+    for _ in range(rounds):
+        clear_cache()
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def report(work: str, peer: str, ours: float, theirs: float, same: bool, target: float) -> None:
+    """Print one row. A target of 0 stands for none."""
+    print_row(
+        work,
+        peer,
+        duration(ours),
+        duration(theirs),
+        "yes" if same else "**no**",
+        f"{theirs / ours:.2f}",
+        f"≥ {target}" if target else "none",
+        verdict(same and theirs / ours >= target) if target else "",
+    )
+
+
+def rationals(rng: np.random.Generator, *shape: int) -> sympy.Array:
+    pairs = zip(rng.integers(-9, 10, shape).flat, rng.integers(1, 10, shape).flat, strict=True)
+    return sympy.Array([sympy.Rational(int(p), int(q)) for p, q in pairs], shape)
+
+
+def multilinear(rng: np.random.Generator, d: int = 12) -> None:
+    T, W = rationals(rng, d, d, d), rationals(rng, d, d)
+
+    def pairwise() -> sympy.Array:
+        product = T
+        for _ in range(3):
+            product = sympy.tensorcontraction(sympy.tensorproduct(product, W), (0, 3))
+        return product
+
+    ours, found = cold(lambda: ta.Tensor(T)(W, W, W).to_sympy(), 5)
+    theirs, expected = cold(pairwise)
+    peer = "`tensorproduct`, `tensorcontraction`"
+    report(f"`T(W, W, W)`, rational, d={d}", peer, ours, theirs, found == expected, 60)
+
+
+def correlated(rng: np.random.Generator, d: int) -> tuple[list[Any], sympy.Matrix, sympy.Expr]:
+    """Variables, a precision matrix that couples each to its neighbours, and the typed pdf."""
+    x = sympy.Matrix(sympy.symbols(f"x:{d}", real=True))
+    P = 2 * sympy.eye(d)
+    for i in range(d - 1):
+        P[i, i + 1] = P[i + 1, i] = sympy.Rational(int(rng.integers(1, 10)), 10)
+    return list(x), P, sympy.exp(-sympy.expand((x.T * P * x)[0]) / 2)
+
+
+def typed_score(rng: np.random.Generator, d: int = 10) -> None:
+    x, _, pdf = correlated(rng, d)
+
+    def by_definition() -> sympy.Array:
+        derivative = pdf
+        for _ in range(3):
+            derivative = sympy.derive_by_array(derivative, x)
+        return derivative.applyfunc(lambda entry: sympy.expand(-entry / pdf))
+
+    theirs, expected = cold(by_definition)
+    ours, found = cold(lambda: ta.Density(pdf, x).score(3).to_sympy(), 3)
+    longer, expanded = cold(lambda: ta.Density(pdf, x).score(3).apply(sympy.expand).to_sympy(), 3)
+    work, peer = (
+        f"S₃ of a typed Gaussian, tridiagonal precision, d={d}",
+        "`derive_by_array`, `expand`",
+    )
+    report(work, peer, ours, theirs, found.applyfunc(sympy.expand) == expected, 25)
+    report(f"{work}, then expanded", peer, longer, theirs, expanded == expected, 0)
+
+
+def derived_moment(rng: np.random.Generator, quartic: bool, d: int = 10, n: int = 20_000) -> None:
+    x, precision, pdf = correlated(rng, d)
+    P, X, y = np.array(precision, dtype=float), rng.standard_normal((n, d)), rng.standard_normal(n)
+    p = ta.Density(pdf * sympy.exp(-sum(t**4 for t in x) / 4) if quartic else pdf, x)
+
+    def by_hand() -> np.ndarray:
+        G, w, at = X @ P + X * X * X if quartic else X @ P, y / n, np.arange(d)
+        weighted = G * w[:, None]
+        T = np.stack([(weighted * G[:, [i]]).T @ G for i in range(d)])
+        cross = P[:, :, None] * (w @ G)
+        if quartic:
+            cross[at, at] += 3 * (X * X).T @ weighted
+            T[at, at, at] += 6 * w @ X
+        return T - cross - cross.transpose(0, 2, 1) - cross.transpose(2, 0, 1)
+
+    def derived() -> np.ndarray:
+        return ta.cross_moment(X, y, p, 3).array
+
+    first, found = cold(derived)
+    ours, theirs = best_times([derived, by_hand], 15)
+    work = f"`cross_moment`, typed {'quartic' if quartic else 'Gaussian'}, d={d}, n={n:,}"
+    same = np.allclose(found, by_hand(), rtol=1e-10, atol=1e-10)
+    report(work, "NumPy by hand", ours, theirs, same, 0.5)
+    report("The same, first call, with the derivation", "NumPy by hand", first, theirs, same, 0)
+
+
+def main() -> None:
+    print_header("Work", "Peer", "tensalg", "Peer's time", "Equal", "Speed-up", "Target", "Verdict")
+    rng = np.random.default_rng(0)
+    multilinear(rng)
+    typed_score(rng)
+    derived_moment(rng, quartic=False)
+    derived_moment(rng, quartic=True)
