@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .densities import Density, Gaussian, Independent, Mixture, StudentT
     from .models import NNLift
     from .moments import cross_moment, moment
+    from .proofs import Verdict, verify
     from .symbolic import grad, lambdify
 
 __version__ = "0.1.0"
@@ -28,6 +29,7 @@ _LAZY = {
     "Mixture": "densities",
     "NNLift": "models",
     "StudentT": "densities",
+    "Verdict": "proofs",
     "cross_moment": "moments",
     "datasets": "datasets",
     "decompose": "decomposition",
@@ -36,6 +38,7 @@ _LAZY = {
     "metrics": "metrics",
     "moment": "moments",
     "power_method": "decomposition",
+    "verify": "proofs",
     "whiten": "decomposition",
 }
 
@@ -50,6 +53,7 @@ __all__ = [
     "StudentT",
     "TensalgWarning",
     "Tensor",
+    "Verdict",
     "allclose",
     "cp",
     "cross_moment",
@@ -71,6 +75,7 @@ __all__ = [
     "outer",
     "power_method",
     "symbol",
+    "verify",
     "whiten",
     "zeros",
 ]

@@ -371,7 +371,7 @@ class Tensor:
         return result(entrywise.substitute(self._form, mapping))
 
     def simplify(self) -> Any:
-        """Simplify each exact entry with SymPy. Builds an implicit exact tensor.
+        """Put each exact entry in a shorter form. Builds an implicit exact tensor.
 
         Examples
         --------

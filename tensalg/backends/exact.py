@@ -1,5 +1,6 @@
 """Entries that are SymPy expressions, held in NumPy arrays of objects."""
 
+import contextlib
 import math
 import operator
 from collections.abc import Callable
@@ -11,8 +12,11 @@ import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
-from .normal import all_equal
+from ..errors import LimitError
+from .normal import Normalizer, all_equal
 from .numeric import Array
+from .polynomials import Budget
+from .symbols import Provided, is_short
 
 # A float with more digits than this was computed, not typed.
 TYPED_DIGITS = 12
@@ -101,7 +105,17 @@ def conjugate(array: Array) -> Array:
 
 
 def simplify(array: Array) -> Array:
-    return each(sympy.simplify, array)
+    """The normal form where it is shorter, and then SymPy's `simplify` where that is quick."""
+
+    def shorter(entry: sympy.Expr) -> sympy.Expr:
+        entry = entry.replace(Provided, lambda value, condition: value)
+        with contextlib.suppress(LimitError):
+            normal = Normalizer(Budget(0.2)).canonical(entry)
+            if not is_short(entry, sum(1 for _ in sympy.preorder_traversal(normal))):
+                entry = normal
+        return sympy.simplify(entry) if is_short(entry, 120) else entry
+
+    return each(shorter, array)
 
 
 def unknowns(array: Array) -> set[sympy.Basic]:

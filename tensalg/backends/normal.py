@@ -133,12 +133,13 @@ class Normalizer:
         return poly.product(parts, self.budget)
 
     def _reciprocal_generator(self, number: int) -> Polynomial:
-        generator, itself = self.generators[number], {(number,): 1}
+        generator = self.generators[number]
+        itself: Polynomial = {(number,): 1}
         if generator.divisor is not None:
             return generator.divisor
         if generator.exponent is not None:
             return self._power(generator.base, poly.scale(generator.exponent, -1))
-        divisor = Generator(1 / generator.expression, divisor=dict(itself))
+        divisor = Generator(1 / generator.expression, divisor=itself)
         return self._generator(frozenset(itself.items()), divisor)
 
     def _factors(self, polynomial: Polynomial) -> list[Polynomial]:

@@ -145,7 +145,8 @@ def divide(
     budget.spend(len(dividend) + sum(map(len, divisors)))
     leads = [lead(divisor) for divisor in divisors]
     quotients: list[Polynomial] = [{} for _ in divisors]
-    pending, remainder = dict(dividend), {}
+    pending = dict(dividend)
+    remainder: Polynomial = {}
     heap = sorted(map(entry, pending))
     while heap and not (exactly and remainder):
         monomial = heapq.heappop(heap)[2]

@@ -1,5 +1,6 @@
 """The SymPy objects that exact entries are made of, beyond SymPy's own."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -91,6 +92,11 @@ class Call(NamedTuple):
         counts = [(slot, n) for slot, n in zip(slots, self.orders, strict=True) if n]
         derivative = sympy.Derivative(self.function(*slots), *counts)
         return derivative if plain else sympy.Subs(derivative, slots, self.arguments)
+
+
+def is_short(expression: sympy.Basic, most: int = 2000) -> bool:
+    """Whether an expression has at most so many nodes when shared ones are written out."""
+    return next(itertools.islice(sympy.preorder_traversal(expression), most, None), None) is None
 
 
 def nodes(expressions: Iterable[sympy.Basic]) -> Iterator[sympy.Basic]:

@@ -128,6 +128,33 @@ class Density:
         _check_scores([scores])
         return result(Dense(scores[0] if single else scores))
 
+    def expect(self, f: Any) -> Any:
+        """The expectation of f(x), exactly.
+
+        What has no closed form stays as a readable ``E[...]``, which `Tensor.numeric` evaluates
+        once every symbol has a value. Outside Gaussians and their mixtures, a score in `f` is
+        removed by E[f Sₘ] = E[∇ᵐf], and the result records that boundary terms must vanish.
+
+        Parameters
+        ----------
+        f : scalar or tensor
+            Written in the symbols `x`.
+
+        Returns
+        -------
+        scalar, or Tensor of the shape of `f`
+
+        Examples
+        --------
+        >>> import tensalg as ta
+        >>> p = ta.Gaussian([1, 0], ta.eye(2))
+        >>> p.expect(p.x**2).tolist()
+        [[2, 0], [0, 1]]
+        """
+        from .expectation import expect
+
+        return expect(self, f)
+
     def _score_parts(self, points: Array, order: int) -> list[ScorePart]:
         """Sₘ at the rows of a float64 array."""
         self._check_numeric()

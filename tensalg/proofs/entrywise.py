@@ -1,7 +1,6 @@
 """Proofs at fixed sizes: every entry of the difference is reduced to zero."""
 
 import contextlib
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ import sympy
 from ..backends.normal import Normalizer, is_zero
 from ..backends.numeric import Array
 from ..backends.polynomials import Budget, Polynomial
-from ..backends.symbols import Call, Provided, nodes
+from ..backends.symbols import Call, Provided, is_short, nodes
 from ..errors import DivisionError, LimitError
 from ..forms.dense import Dense
 from ..symbolic.atoms import Bound, Expectation
@@ -72,7 +71,7 @@ class EntrywiseProof:
             return self._undecided("The statement is undefined: it divides by zero.")
 
     def _decide(self) -> Verdict:
-        if any(map(is_zero, filter(_is_short, self.divisors))):
+        if any(map(is_zero, filter(is_short, self.divisors))):
             raise DivisionError
         search = Search(self.given, self.parts, Budget())
         stopped = not self._reduce(Budget(0.4), fully=False)
@@ -158,7 +157,7 @@ class EntrywiseProof:
             residual[index] = gaps[pair]
         steps = [*self.steps, reason]
         shown = next((gap for gap in gaps.values() if gap != 0), None)
-        if shown is not None and _is_short(shown):
+        if shown is not None and is_short(shown):
             steps.append(f"What is left of one difference is {brief(shown)}.")
         return Verdict("undecided", steps, self.assumptions, residual=result(Dense(residual)))
 
@@ -172,8 +171,3 @@ class EntrywiseProof:
 
 def _may_unfold(node: sympy.Basic) -> bool:
     return isinstance(node, sympy.Function | sympy.Max | sympy.Min) and not Call.of(node)
-
-
-def _is_short(expression: sympy.Expr) -> bool:
-    """Whether printing is quick: shared subexpressions are written out each time."""
-    return next(itertools.islice(sympy.preorder_traversal(expression), 2000, None), None) is None

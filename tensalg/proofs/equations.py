@@ -116,7 +116,8 @@ class Solver:
         groups = poly.split(self._at(curved[0], line), {s})
         if max(map(len, groups), default=0) not in (1, 2):
             return
-        for root in self._roots(*(groups.get((s,) * k, {}) for k in (2, 1, 0)), rational):
+        a, b, c = (groups.get((s,) * k, {}) for k in (2, 1, 0))
+        for root in self._roots(a, b, c, rational):
             found = {g: self._at(value, {s: root}) for g, value in line.items()}
             if not self._substituted(curved[1:], found):
                 yield found

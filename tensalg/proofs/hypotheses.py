@@ -90,7 +90,7 @@ class Relations:
     def _definitions(self, numbers: set[int]) -> Iterator[Polynomial]:
         """What makes a generator a reciprocal or a root."""
         for number in sorted(numbers):
-            _, divisor, base, exponent = self.ring.generators[number]
+            _, divisor, _, exponent = self.ring.generators[number]
             if divisor:
                 yield poly.subtract(poly.scale(divisor, 1, (number,)), poly.constant(1))
             elif exponent and set(exponent) == {()} and exponent[()].denominator > 1:
@@ -107,7 +107,7 @@ class Relations:
             gaps[p][q].get((), 0) != unit * (p == q) for p, q in np.ndindex(size, size)
         ):
             return
-        product = [
+        product: Matrix = [
             [{m: c / Fraction(-unit) for m, c in gap.items() if m} for gap in row] for row in gaps
         ]
         for summands in self._summands(product):
@@ -149,7 +149,7 @@ class Relations:
     def _rank_one(
         self, matrix: Matrix
     ) -> tuple[poly.Monomial, list[Polynomial], list[Polynomial]] | None:
-        """A monomial c and vectors with matrix = c u vᵀ, if u₀ is a monomial or u is a multiple of v."""
+        """c, u and v in matrix = c u vᵀ, if u₀ is a monomial or u is a multiple of v."""
         budget = self.ring.budget
         if not all(entry for row in matrix for entry in row):
             return None

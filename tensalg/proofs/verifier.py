@@ -55,7 +55,9 @@ def verify(lhs: Any, rhs: Any, given: Iterable[tuple[Any, Any]] = ()) -> Verdict
 
 
 def _pairs(given: Any) -> list[tuple[Any, Any]]:
-    pairs = list(given.items() if isinstance(given, dict) else () if given is None else given)
+    pairs: list[Any] = list(
+        given.items() if isinstance(given, dict) else () if given is None else given
+    )
     pairs = [pair.args if getattr(pair, "is_Equality", False) else pair for pair in pairs]
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise TypeError(

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import sympy
 
 from ..backends.symbols import Call, nodes
+from .operations import Operation
 
 
 class Bound(sympy.Symbol):
@@ -59,6 +61,21 @@ class Expectation(sympy.Expr):
             return None
         value = complex(self.value())
         return sympy.Float(value.real, precision=precision) + sympy.I * value.imag
+
+    def _operation(self) -> Operation:
+        """One quadrature for each point of a batch."""
+        parameters = sorted(self.free_symbols, key=sympy.default_sort_key)
+
+        def at(*values: float) -> complex:
+            if not np.isfinite(values).all():
+                return np.nan
+            return self.xreplace(
+                dict(zip(parameters, map(sympy.Rational, values), strict=True))
+            ).value()
+
+        return Operation(
+            parameters, lambda *values: np.real_if_close(np.vectorize(at, [complex])(*values))
+        )
 
     def _primed(self) -> sympy.Expr:
         """The integrand with σ''' for SymPy's Derivative(σ(t), (t, 3))."""

@@ -9,11 +9,12 @@ import collections
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy
 
 from ..backends import polynomials as poly
+from ..backends.numeric import Array
 from ..backends.polynomials import Budget, Polynomial
 from ..backends.symbols import Call
 from ..errors import LimitError
@@ -24,6 +25,7 @@ MAX_DEGREE = 200
 WAVES = (sympy.sin, sympy.cos, sympy.sinh, sympy.cosh)
 ENTIRE = (*WAVES, sympy.exp, sympy.tanh, sympy.sech, sympy.atan, sympy.asinh, sympy.erf, sympy.erfc)
 
+Entries = Sequence[Any] | Array
 Vector = Sequence[Polynomial]
 
 
@@ -57,10 +59,10 @@ class GaussianRule:
     def __init__(
         self,
         x: Sequence[sympy.Symbol],
-        mean: Sequence[sympy.Expr],
-        cov: Sequence[Sequence[sympy.Expr]],
-        gradient: Sequence[sympy.Expr] = (),
-        precision: Sequence[Sequence[sympy.Expr]] = (),
+        mean: Entries,
+        cov: Entries,
+        gradient: Entries = (),
+        precision: Entries = (),
     ) -> None:
         self.x, self.budget = list(x), Budget()
         self.mean, self.cov, self.precision = mean, cov, precision

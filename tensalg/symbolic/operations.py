@@ -9,6 +9,7 @@ import numpy as np
 import scipy.special
 import sympy
 
+from ..backends.symbols import Provided
 from . import scaled
 
 
@@ -30,6 +31,8 @@ def operation(node: sympy.Basic) -> Operation:
     """
     if hasattr(node, "_operation"):
         return node._operation()
+    if isinstance(node, Provided):
+        return Operation([node.args[0], node.args[1] if node.args[1].args else sympy.true], _select)
     if node.is_Atom:
         value = _constant(node)
         return Operation((), lambda: value, functools.partial(_wide_constant, node, value))
