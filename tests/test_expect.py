@@ -116,11 +116,12 @@ def test_derivatives_pass_through_expectations(p):
         (lambda: ta.Gaussian(ta.symbol("m", 3), ta.symbol("S", 3, 3, symmetric=True)), False),
         (lambda: two_gaussians(4), False),
         (lambda: quartic(4), True),
+        (lambda: ta.Density(exp(-((1 + (x := ta.symbol("x", 4)) @ x) ** Rational(1, 2))), x), True),
         (lambda: unknown(4), True),
         (lambda: ta.StudentT(ta.symbol("nu", positive=True), [0] * 4, ta.eye(4)), True),
         (lambda: ta.Independent([logistic()] * 3 + [ta.Gaussian(0, 1)]), True),
     ],
-    ids=["standard", "symbolic", "mixture", "quartic", "unknown", "student", "logistic"],
+    ids=["standard", "symbolic", "mixture", "quartic", "root", "unknown", "student", "logistic"],
 )
 def test_network_lemma(make, has_boundary):
     p = make()
@@ -191,3 +192,50 @@ def test_nothing_hangs(monkeypatch):
     p = ta.Gaussian.standard(20)
     with pytest.raises(ValueError, match="limit"):
         p.expect(sum(p.x) ** 30)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (t**8 * sympy.tanh(100 * t) ** 2, 105),
+        (t**4 * sympy.Abs(t / 10**5 + 1), 3),
+        (t**10 * sympy.tanh(5 * t + 1), None),
+    ],
+)
+def test_terms_that_cancel(function, expected):
+    p, a = ta.Gaussian.standard(1), ta.symbol("a")
+    weighted = sympy.lambdify(t, function * exp(-(t**2) / 2) / sympy.sqrt(2 * sympy.pi))
+    expected = expected or scipy.integrate.quad(weighted, -20, 20, points=[0], epsabs=1e-10)[0]
+    assert number(p.expect(function.subs(t, p.x[0]))) == pytest.approx(expected, rel=1e-5)
+    value = p.expect(function.subs(t, a * p.x[0]))
+    assert ta.lambdify(a, value)(1) == pytest.approx(expected, rel=1e-5)
+
+
+def test_cancellation_that_cannot_be_mended_warns():
+    p = ta.StudentT(30, 1000, 1)
+    with pytest.warns(ta.TensalgWarning):
+        number(p.expect((p.x[0] - 1000) ** 6 * sympy.tanh(p.x[0]) ** 2))
+
+
+@pytest.mark.parametrize("relu", [sympy.Max(t, 0), sympy.Piecewise((t, t > 0), (0, True))])
+def test_a_kinked_formula_for_a_function_that_was_differentiated(relu):
+    p, formula = ta.Gaussian.standard(1), {sigma: sympy.Lambda(t, relu)}
+    value = p.expect(sigma(p.x[0]) * p.score(2)).subs(formula)
+    assert ta.allclose(value, [[(2 * np.pi) ** -0.5]])
+    with pytest.raises(ValueError, match="before calling expect"):
+        logistic().expect(sigma(t) * logistic().score(2)).subs(formula)
+
+
+def test_coupled_parts_stay_coupled():
+    p = ta.Independent([two_gaussians(1), ta.Gaussian(0, 1)])
+    assert not p.expect(exp(1 + p.x[0] * p.x[1] / 4)).free_symbols
+
+
+def test_symmetry_and_independence():
+    p, q = ta.Gaussian.standard(2), ta.Density(exp(-(t**4)), t)
+    u, v = p.x
+    assert p.expect(sympy.tanh(u)) == 0
+    assert p.expect(sigma(u) * sigma(v)) == p.expect(sigma(u)) ** 2
+    assert ta.verify(q.expect(sigma(t) * q.score(1)[0]), q.expect(sigma(t).diff(t)))
+    with pytest.raises(ValueError, match="exist"):
+        ta.Density(1 / (1 + t**2), t).expect(t)

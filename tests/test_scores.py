@@ -48,6 +48,13 @@ def test_standard_scores_are_hermite_polynomials(order):
     assert np.ravel(p.score(order, at=[1.5])) == pytest.approx(float(score.subs(p.x[0], 1.5)))
 
 
+def test_typed_decimals_survive_division():
+    assert ta.Density(sympy.exp(-(x**2) / 0.3) / np.sqrt(np.pi), x).score(1) == [20 * x / 3]
+    assert ta.Density(sympy.exp(-((x - 1.2) ** 2) / (2 * 0.49)), x).score(1) == [
+        (100 * x - 120) / 49
+    ]
+
+
 def test_third_score_by_hand():
     p = ta.Gaussian.standard(2)
     for S in (p.score(3, at=[2, 1]), p.score(3).subs({p.x: [2, 1]})):
@@ -94,7 +101,7 @@ def test_gaussian_samples_have_its_moments():
         (lambda: ta.Gaussian([0, 0], [[1, 1], [1, 1]]), "positive definite"),
         (lambda: ta.Gaussian([0, 0], [[1, 0], [0.5, 1]]), "symmetric"),
         (lambda: ta.Gaussian([0] * 3, [[1e10, 0, 0], [0, 1, 0.9], [0, 0, 1]]), "symmetric"),
-        (lambda: ta.Density(sympy.exp(-(x**2) / 4.5), x), "Rational"),
+        (lambda: ta.Density(sympy.exp(-(x**2) / np.pi), x), "Rational"),
         (lambda: ta.grad(x**3 / 3.0, x), "Rational"),
         (lambda: ta.Gaussian([0, 0], 1), r"shape \(2, 2\)"),
         (lambda: ta.Gaussian([0, np.nan], np.eye(2)), "mean contains NaN"),

@@ -222,3 +222,32 @@ def test_generated_consequences_need_their_hypothesis(seed):
     assert_proved(lhs, rhs, given)
     assert_refuted(lhs, rhs)
     assert_refuted(lhs, -rhs, given)
+
+
+def test_hypotheses_that_name_a_tensor():
+    A, W, weights = ta.symbol("A", 4, 3), ta.symbol("W", 4, 3), ta.symbol("w", 3, positive=True)
+    M, V = ta.symbol("M", 4, 4, symmetric=True), ta.symbol("V", 3, 3)
+    given = [(M(W, W), ta.eye(3)), (M, ta.cp(weights, A, A))]
+    given.append((W.T @ A @ ta.diag(weights.apply(sqrt)), V))
+    assert_proved(V.T @ V, ta.eye(3), given)
+
+
+def test_unknowns_of_other_kinds_are_not_refuted_falsely():
+    A, B = (sympy.MatrixSymbol(name, 2, 2) for name in "AB")
+    X, root = sympy.IndexedBase("X", real=True), sympy.CRootOf(z**5 - z - 1, 0)
+    for pair in [
+        (sympy.Trace(A * B), sympy.Trace(B * A)),
+        (sympy.Trace(A), A[0, 0] + A[1, 1]),
+        (sympy.atan(sympy.sinh(X[0])), sympy.asin(tanh(X[0]))),
+        (root**5, root + 1),
+    ]:
+        assert ta.verify(*pair).status != "refuted"
+    assert ta.verify(X[0], X[1]).status == "refuted"
+    assert ta.verify(f(y).diff(y), f(y), [(f(x).diff(x), f(x))]).status == "undecided"
+
+
+def test_decimals_and_look_alikes():
+    assert ta.verify(Rational(1, 10), 0.1)
+    assert Tensor([Rational(111, 100)]) == [1.11]
+    with pytest.raises(ValueError, match="named w"):
+        ta.verify(w, sympy.Symbol("w"))

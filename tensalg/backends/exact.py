@@ -16,7 +16,7 @@ from ..errors import LimitError
 from .normal import Normalizer, all_equal
 from .numeric import Array
 from .polynomials import Budget
-from .symbols import Provided, is_short
+from .symbols import Provided, is_short, nodes
 
 # A float with more digits than this was computed, not typed.
 TYPED_DIGITS = 12
@@ -108,7 +108,7 @@ def simplify(array: Array) -> Array:
     """The normal form where it is shorter, and then SymPy's `simplify` where that is quick."""
 
     def shorter(entry: sympy.Expr) -> sympy.Expr:
-        entry = entry.replace(Provided, lambda value, condition: value)
+        entry = entry.replace(Provided, lambda value, condition: Provided(value, condition).plain())
         with contextlib.suppress(LimitError):
             normal = Normalizer(Budget(0.2)).canonical(entry)
             if not is_short(entry, sum(1 for _ in sympy.preorder_traversal(normal))):
@@ -207,7 +207,11 @@ def to_numbers(array: Array) -> Array:
 
 
 def _number(entry: sympy.Expr) -> complex:
-    value = complex(entry if entry.is_Rational else entry.evalf(20))
+    if entry.is_Rational and abs(entry.p) < entry.q << 1023:
+        return entry.p / entry.q
+    # Expectations know best how to evaluate a sum that they are in.
+    ways = (node.number_of for node in nodes([entry]) if hasattr(node, "number_of"))
+    value = complex(next(ways, lambda number: number.evalf(20))(entry))
     if not np.isfinite(value):
         raise ValueError("An exact entry has no finite floating-point value. Rescale it first.")
     return value
@@ -225,6 +229,20 @@ def check_look_alikes(wanted: Any, present: Any) -> None:
             )
 
 
+def _with_formula(entry: sympy.Expr, function: Any, body: Callable[..., Any]) -> sympy.Expr:
+    if isinstance(body, np.ufunc):
+        raise TypeError(f"NumPy's {body.__name__} cannot take symbols. Use SymPy's.")
+
+    def formula(*arguments: sympy.Expr) -> sympy.Expr:
+        return as_entry(body(*arguments), any_float=False)
+
+    entry = entry.replace(
+        lambda node: hasattr(node, "before_replacing"),
+        lambda node: node.before_replacing(function, formula),
+    )
+    return entry.replace(function, formula).doit()
+
+
 def substitute(array: Array, values: dict[Any, Any]) -> Array:
     """Replace symbols, subexpressions and undefined functions, all at once."""
 
@@ -232,8 +250,7 @@ def substitute(array: Array, values: dict[Any, Any]) -> Array:
         # Functions go first, so that their derivatives are taken before symbols become numbers.
         for function, body in functions.items():
             if entry.has(function):
-                entry = entry.replace(function, lambda *args, f=body: as_entry(f(*args), False))
-                entry = entry.doit()
+                entry = _with_formula(entry, function, body)
         plain = all(key.is_Symbol for key in others) and not entry.has(*binders)
         return entry.xreplace(others) if plain else entry.subs(others, simultaneous=True)
 

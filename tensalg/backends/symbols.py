@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import sympy
 from sympy.core.function import AppliedUndef
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 
 class Entry(sympy.Symbol):
@@ -44,7 +45,11 @@ class Provided(sympy.Expr):
         return self.args[0]._evalf(precision)
 
     def _eval_simplify(self, **options: Any) -> Any:
-        return sympy.simplify(self.args[0])
+        return Provided(sympy.simplify(self.args[0]), self.args[1]).plain()
+
+    def plain(self) -> sympy.Expr:
+        """Without a condition in words. An inequality stays, as values may yet break it."""
+        return self if self.args[1].args else self.args[0]
 
     def _eval_derivative(self, variable: sympy.Symbol) -> Any:
         return Provided(self.args[0].diff(variable), self.args[1])
@@ -94,6 +99,13 @@ class Call(NamedTuple):
         return derivative if plain else sympy.Subs(derivative, slots, self.arguments)
 
 
+def is_unknown(node: sympy.Basic) -> bool:
+    """Whether a node is a scalar that can take a value of its own, such as x or X[0]."""
+    if isinstance(node, sympy.Indexed | MatrixElement):
+        return all(index.is_Integer for index in node.indices)
+    return isinstance(node, sympy.Symbol)
+
+
 def is_short(expression: sympy.Basic, most: int = 2000) -> bool:
     """Whether an expression has at most so many nodes when shared ones are written out."""
     return next(itertools.islice(sympy.preorder_traversal(expression), most, None), None) is None
@@ -105,5 +117,5 @@ def nodes(expressions: Iterable[sympy.Basic]) -> Iterator[sympy.Basic]:
     while pending:
         if (node := pending.pop()) not in seen:
             seen.add(node)
-            pending.extend(node.args)
+            pending.extend(() if is_unknown(node) else node.args)
             yield node

@@ -1,6 +1,8 @@
 """A density given by a formula, and what all densities share."""
 
+import math
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -58,7 +60,7 @@ class Density:
             raise ShapeError(f"x must be a vector of symbols, not of shape {symbols.shape}.")
         self._symbols = list(symbols.flat)
         self._size, self._is_typed = symbols.size, True
-        formula = as_form(as_form(pdf), exact=True).dense()
+        formula = as_form(as_form(_as_typed(pdf, self._symbols)), exact=True).dense()
         if formula.size != 1:
             raise ShapeError(f"A density is a scalar, but the pdf has shape {formula.shape}.")
         self._typed = formula.item()
@@ -213,6 +215,27 @@ class Density:
 
     def _numeric_parts(self, points: Array, order: int) -> list[ScorePart]:
         return self._evaluator.parts(points, order)
+
+
+def _as_typed(pdf: Any, symbols: list[sympy.Expr]) -> Any:
+    """Undo what floating point did to typed decimals: SymPy turns x/0.3 into 3.33…35 x."""
+    if not isinstance(pdf, sympy.Expr) or not pdf.has(*symbols):
+        return pdf
+    constant, rest = pdf.as_coeff_Mul()
+    if constant.is_Float and constant > 0:
+        pdf = rest
+    ratios = {
+        value: Fraction(float(value)).limit_denominator(10**6)
+        for value in pdf.atoms(sympy.Float)
+        if value.is_finite
+    }
+    return pdf.xreplace(
+        {
+            value: sympy.Rational(ratio.numerator, ratio.denominator)
+            for value, ratio in ratios.items()
+            if abs(value) < 1e6 and math.isclose(value, ratio, rel_tol=1e-15)
+        }
+    )
 
 
 def check_points(points: Array, name: str) -> None:

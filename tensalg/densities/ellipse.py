@@ -63,7 +63,8 @@ class Ellipse:
                         raise TypeError(f"The {name} must be real, but it is complex.")
         if not self._is_symmetric():
             raise ValueError(
-                f"The {self.name} must be symmetric. Is it a factor L, and not L @ L.T?"
+                f"The {self.name} must be symmetric. For a factor L pass L @ L.T, and make a "
+                "symbol with symmetric=True."
             )
         if not self._may_be_definite():
             raise ValueError(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy
+from sympy.core.function import AppliedUndef
 from sympy.core.symbol import Str
 
 from ..backends import exact
@@ -26,7 +27,7 @@ Rule = Callable[[sympy.Expr], sympy.Expr]
 Symbols = Sequence[sympy.Symbol]
 
 BOUNDARY = Str("boundary terms vanish")
-EXISTS = Str("the expectation exists")
+EXISTS = Str("the expectations exist")
 
 
 def expect(density: Density, f: Any) -> Any:
@@ -95,7 +96,7 @@ class Rules:
             touched = [at for at, block in enumerate(blocks) if term.has(*block)]
             factors = sympy.Mul.make_args(sympy.expand_power_exp(term))
             own = [[f for f in factors if f.has(*blocks[at])] for at in touched]
-            if sum(map(len, own)) > len(factors):
+            if sum(map(len, own)) > sum(factor.has(*x) for factor in factors):
                 return _atom(density, x, term)
             rest = sympy.Mul(*(f for f in factors if not f.has(*x)))
             return rest * sympy.Mul(
@@ -134,11 +135,17 @@ class Rules:
         is_even = functools.cache(lambda at: is_zero(pdf.xreplace(mirrors[at]) - pdf))
 
         def rule(term: sympy.Expr) -> sympy.Expr:
-            if any(term.xreplace(m) == -term and is_even(at) for at, m in enumerate(mirrors)):
-                has_light_tails = all(s.is_polynomial(*density.x) for s in density.score(1))
-                certain = has_light_tails and term.is_polynomial(*x)
-                return sympy.S.Zero if certain else Provided(sympy.S.Zero, EXISTS)
-            return _atom(density, x, term)
+            if term.has(AppliedUndef) or pdf.has(AppliedUndef):
+                return _atom(density, x, term)
+            if not any(term.xreplace(m) == -term and is_even(at) for at, m in enumerate(mirrors)):
+                return _atom(density, x, term)
+            if term.is_polynomial(*x) and all(
+                s.is_polynomial(*density.x) for s in density.score(1)
+            ):
+                return sympy.S.Zero
+            if not (atom := _atom(density, x, term)).free_symbols and len(x) == 1:
+                atom.value()  # Raises where the tails plainly diverge, as for a Cauchy mean.
+            return Provided(sympy.S.Zero, EXISTS)
 
         return rule
 

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import random
+import re
 import warnings
 from collections.abc import Sequence
 
@@ -12,7 +13,7 @@ import sympy
 from ..backends.normal import is_zero
 from ..backends.numeric import Array
 from ..backends.polynomials import Budget
-from ..backends.symbols import Call, Entry, nodes
+from ..backends.symbols import Call, Entry, is_unknown, nodes
 from ..errors import LimitError
 from ..symbolic.atoms import Bound, DensityExpectation, Expectation
 from .equations import Solver
@@ -38,14 +39,16 @@ class Search:
             (
                 p
                 for p in parts
-                if p.is_Symbol and not isinstance(p, Bound) and not _is_slot(p, parts)
+                if is_unknown(p) and not isinstance(p, Bound) and not _is_slot(p, parts)
             ),
             key=str,
         )
         self.budget, self.rng, self.witnesses = budget, random.Random(0), 0
         # A polynomial in place of an unknown density would be no density.
         laws = [part.args[2] for part in parts if isinstance(part, DensityExpectation)]
-        count = 0 if any(map(Call.of, nodes(laws))) else ATTEMPTS if self.symbols or calls else 1
+        # And a hypothesis on f(x) is meant for all x, which one point cannot vouch for.
+        is_hopeless = any(map(Call.of, nodes([*laws, *self.equations])))
+        count = 0 if is_hopeless else ATTEMPTS if self.symbols or calls else 1
         self.attempts = iter(range(count))
 
     def run(self, left: Array, right: Array, witnesses: int) -> tuple[Values, str] | None:
@@ -67,8 +70,7 @@ class Search:
         values = {
             f: random_polynomial(arity, degree, self.rng) for f, arity in self.arities.items()
         }
-        equations = list(map(Evaluator(values, self.budget), self.equations))
-        solver = Solver(equations, self.rng, self.budget)
+        solver = Solver(self.equations, self.rng, self.budget)
         return values | solver.solve(self.symbols, spread=3 + 2 * self.witnesses + attempt // 8)
 
 
@@ -115,7 +117,7 @@ def _differs(gap: sympy.Expr, budget: Budget) -> str:
         else:
             # Digits that SymPy made up from a hidden zero do not survive a doubled precision.
             rough, fine = (gap.evalf(digits, strict=True) for digits in (30, 60))
-            if fine != 0 and abs(complex(rough / fine) - 1) < 1e-12:
+            if fine.is_number and fine != 0 and abs(complex(rough / fine) - 1) < 1e-12:
                 return "."
     return ""
 
@@ -132,8 +134,12 @@ def _described(values: Values) -> str:
         else:
             pieces.append(f"{key} = {value}")
     for label, entries in tensors.items():
-        array = np.full(np.max(list(entries), axis=0) + 1, sympy.Symbol("·"))
+        array = np.full(np.max(list(entries), axis=0) + 1, sympy.Symbol("_"))
         for position, value in entries.items():
             array[position] = value
-        pieces.append(f"{label.rpartition(':')[0]} = {brief(array.tolist())}")
-    return f"With {', '.join(sorted(pieces))}, " if pieces else "Here "
+        shown = str(array.tolist())
+        shown = f"= {shown}" if len(shown) < 200 else "as in `counterexample`"
+        pieces.append(f"{label.rpartition(':')[0]} {shown}")
+    listed = ", ".join(sorted(pieces))
+    key = " (_ is unused, or given by symmetry)" if re.search(r"\b_\b", listed) else ""
+    return f"With {listed}{key}, " if pieces else "Here "

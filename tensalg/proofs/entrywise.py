@@ -6,15 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 import sympy
 
+from ..backends.exact import check_look_alikes
 from ..backends.normal import Normalizer, is_zero
 from ..backends.numeric import Array
 from ..backends.polynomials import Budget, Polynomial
-from ..backends.symbols import Call, Provided, is_short, nodes
+from ..backends.symbols import Call, Entry, Provided, is_short, nodes
 from ..errors import DivisionError, LimitError
 from ..forms.dense import Dense
 from ..symbolic.atoms import Bound, Expectation
 from ..tensor import result
 from .counterexamples import Search
+from .definitions import Definitions
 from .hypotheses import Contradiction, Relations
 from .verdict import Verdict, brief
 
@@ -38,7 +40,9 @@ class EntrywiseProof:
             },
             key=sympy.default_sort_key,
         )
+        check_distinct_names([part for part in self.parts if type(part) in (sympy.Symbol, Entry)])
         self.assumptions = self._assumptions()
+        self.definitions = Definitions(given)
         count = f"The {left.size} entries give {len(self.open)} distinct equations"
         self.steps = [f"{count}." if left.size > 1 else "There is one equation."]
         self.used_hypotheses = False
@@ -60,7 +64,7 @@ class EntrywiseProof:
             found += [
                 f"{name} is smooth, and it and its derivatives are integrable" for name in names
             ]
-        return found
+        return list(dict.fromkeys(found))
 
     def verdict(self) -> Verdict:
         try:
@@ -84,13 +88,17 @@ class EntrywiseProof:
         if self.open:
             if stopped:
                 self.steps.append("The work limit, tensalg.limits.exact_steps, was reached.")
-            return self._undecided(f"The sides agree at the {search.witnesses} points tried.")
+            return self._undecided(
+                f"No counterexample was found; points tried: {search.witnesses}."
+            )
         # Even a proof wants one point that meets the hypotheses, or it may be about nothing.
         if self.used_hypotheses:
             search.run(np.empty(0), np.empty(0), witnesses=1)
         if self.used_hypotheses and not search.witnesses:
             with contextlib.suppress(LimitError):
-                Relations(Normalizer(Budget(0.2)), self.given).reduce_fully([], Budget(0.2))
+                Relations(Normalizer(Budget(0.2)), self.given, self.definitions).reduce_fully(
+                    [], Budget(0.2)
+                )
             self.assumptions.append(
                 "the hypotheses can hold together; no example of that was found"
             )
@@ -101,11 +109,11 @@ class EntrywiseProof:
         try:
             for unfold in (False, True)[: 1 + any(map(_may_unfold, self.parts))]:
                 ring = Normalizer(budget, unfold)
-                relations = Relations(ring, self.given)
+                relations = Relations(ring, self.given, self.definitions)
                 if relations.polynomials:
                     ring.assume(relations.shorten)
                 for divisor in self.divisors:
-                    if not ring.numerator(ring.difference(divisor, sympy.S.Zero)):
+                    if not ring.numerator(ring.difference(self.definitions(divisor), sympy.S.Zero)):
                         raise DivisionError
                 self._close(ring, relations, fully)
                 if not self.open:
@@ -117,17 +125,18 @@ class EntrywiseProof:
     def _close(self, ring: Normalizer, relations: Relations, fully: bool) -> None:
         numerators = []
         for pair in self.open:
-            gap = ring.difference(*pair)
+            gap = ring.difference(*map(self.definitions, pair))
             if not ring.unfold:
                 self.remainders[pair] = ring, gap
             numerators.append(relations.shorten(ring.numerator(gap)))
-        means = "Expanding both sides"
+        acts = ["expanding both sides"]
         if ring.unfold:
-            means += ", with related functions written in common terms (sin and tanh through exp),"
+            acts.insert(0, "writing related functions in common terms")
         if any(generator.divisor for generator in ring.generators):
-            means += " over a common denominator"
-        if relations.polynomials:
-            means += " and substituting the hypotheses"
+            acts.append("clearing denominators")
+        if relations.polynomials or self.definitions.values:
+            acts.append("substituting the hypotheses")
+        means = " and ".join(filter(None, [", ".join(acts[:-1]), acts[-1]])).capitalize()
         self._record(means, numerators, relations)
         if fully and self.open and relations.polynomials:
             remainders = relations.reduce_fully([n for n in numerators if n], ring.budget)
@@ -141,7 +150,7 @@ class EntrywiseProof:
             self.steps.append(
                 "A hypothesis has the form U Vᵀ = I with square U and V, so Vᵀ U = I too."
             )
-        self.used_hypotheses |= bool(relations.polynomials)
+        self.used_hypotheses |= bool(relations.polynomials or self.definitions.values)
         self.open = [pair for pair, rest in zip(self.open, remainders, strict=True) if rest]
         self.remainders.update(dict.fromkeys(closed, (relations.ring, {})))
         which = f"{len(closed)} of them" if self.open else "every difference that is left"
@@ -167,6 +176,12 @@ class EntrywiseProof:
             return pair[0] - pair[1]
         ring.budget = Budget()
         return ring.expression(gap)
+
+
+def check_distinct_names(symbols: list[sympy.Symbol]) -> None:
+    by_name: dict[str, sympy.Symbol] = {}
+    for symbol in symbols:
+        check_look_alikes([symbol], [by_name.setdefault(symbol.name, symbol)])
 
 
 def _may_unfold(node: sympy.Basic) -> bool:

@@ -11,6 +11,7 @@ from ..backends.normal import Normalizer
 from ..backends.numeric import Array
 from ..backends.polynomials import Budget, Polynomial
 from ..backends.symbols import Entry
+from .definitions import Definitions
 
 Matrix = list[list[Polynomial]]
 
@@ -20,13 +21,15 @@ class Contradiction(Exception):
 
 
 class Relations:
-    def __init__(self, ring: Normalizer, given: Sequence[tuple[Array, Array]]) -> None:
+    def __init__(
+        self, ring: Normalizer, given: Sequence[tuple[Array, Array]], define: Definitions
+    ) -> None:
         self.ring = ring
         self.polynomials: list[Polynomial] = []
         self.swapped = False
         for left, right in given:
             gaps = [
-                ring.merged(ring.difference(a, b))
+                ring.merged(ring.difference(define(a), define(b)))
                 for a, b in zip(left.flat, right.flat, strict=True)
             ]
             for gap in gaps:

@@ -7,7 +7,7 @@ from typing import Any
 import sympy
 
 from ..backends.polynomials import Budget
-from ..backends.symbols import Call
+from ..backends.symbols import Call, is_unknown
 
 Values = dict[Any, Any]
 
@@ -44,7 +44,7 @@ class Evaluator:
         return self._known[node]
 
     def _evaluate(self, node: sympy.Basic) -> sympy.Basic:
-        if not node.args:
+        if not node.args or isinstance(node, sympy.CRootOf):
             return node
         if call := Call.of(node):
             arguments = [self(argument) for argument in call.arguments]
@@ -54,6 +54,10 @@ class Evaluator:
             return body.diff(*zip(slots, call.orders, strict=True)).xreplace(
                 dict(zip(slots, arguments, strict=True))
             )
+        if is_unknown(node):
+            return node
+        if isinstance(node, sympy.Indexed | sympy.MatrixExpr):
+            raise NoValue
         if isinstance(
             node, sympy.Derivative | sympy.Subs | sympy.Integral | sympy.Sum | sympy.Product
         ):

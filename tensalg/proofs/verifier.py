@@ -1,12 +1,14 @@
 """The entry point of proofs: reading a statement and choosing how to settle it."""
 
+import contextlib
 from collections.abc import Iterable
 from typing import Any
 
+from ..backends import exact
 from ..errors import LimitError
 from ..forms import measure
 from ..forms.base import Form
-from ..forms.promotion import unify
+from ..forms.promotion import as_form, unify
 from ..tensor import Tensor, check_same_shape, is_zero_literal, wrap
 from .entrywise import EntrywiseProof
 from .verdict import Verdict
@@ -61,14 +63,18 @@ def _pairs(given: Any) -> list[tuple[Any, Any]]:
     pairs = [pair.args if getattr(pair, "is_Equality", False) else pair for pair in pairs]
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise TypeError(
-            "given must be a list of pairs, as in given=[(A.T @ A, eye(k))]. Do not write ==, "
-            "which compares the two sides at once."
+            "given must be a list of pairs, as in given=[(A.T @ A, eye(k))]. Each pair is an "
+            "equation: == would compare its sides at once, and inequalities are not supported."
         )
     return pairs
 
 
 def _sides(lhs: Any, rhs: Any) -> tuple[Form, Form]:
     left, right = unify([lhs, rhs])
+    if not left.exact and (as_form(lhs).exact or as_form(rhs).exact):
+        # Typed decimals beside exact values are exact too; computed floats stay what they are.
+        with contextlib.suppress(ValueError):
+            left, right = (as_form(side).convert(exact.from_values) for side in (lhs, rhs))
     if is_zero_literal(rhs):
         right = left.scale(right.dense()) if left.shape else right
     elif is_zero_literal(lhs):

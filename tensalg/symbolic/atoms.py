@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import sympy
 
 from ..backends.symbols import Call, nodes
-from .operations import Operation
+
+CANCELLING_BITS = 88
 
 
 class Bound(sympy.Symbol):
@@ -53,28 +53,44 @@ class Expectation(sympy.Expr):
     def value(self) -> complex:
         raise NotImplementedError
 
+    @staticmethod
+    def number_of(expression: sympy.Expr) -> complex:
+        """The value of any expression with expectations in it."""
+        from .cancellation import checked_value
+
+        return checked_value(expression, expression.atoms(Expectation))
+
     def law(self, show: Callable[[Any], str], latex: bool) -> str:
         raise NotImplementedError
 
     def _eval_evalf(self, precision: int) -> Any:
         if self.free_symbols or any(map(Call.of, nodes(self.args))):
             return None
+        # SymPy asks for more bits where the terms of a sum cancel.
+        if precision > CANCELLING_BITS and (refined := self.refined(precision)) is not None:
+            return refined
         value = complex(self.value())
         return sympy.Float(value.real, precision=precision) + sympy.I * value.imag
 
-    def _operation(self) -> Operation:
-        """One quadrature for each point of a batch."""
-        parameters = sorted(self.free_symbols, key=sympy.default_sort_key)
+    def refined(self, precision: int) -> Any:
+        """The value to so many bits, where a rule for that exists."""
+        return None
 
-        def at(*values: float) -> complex:
-            if not np.isfinite(values).all():
-                return np.nan
-            return self.xreplace(
-                dict(zip(parameters, map(sympy.Rational, values), strict=True))
-            ).value()
+    def before_replacing(self, function: Any, body: Callable[..., sympy.Expr]) -> sympy.Expr:
+        """An equal expression in which an undefined function may be given this formula."""
+        from .gaussian_rule import is_smooth
 
-        return Operation(
-            parameters, lambda *values: np.real_if_close(np.vectorize(at, [complex])(*values))
+        calls = filter(None, map(Call.of, nodes([self.integrand])))
+        derived = [call for call in calls if call.function == function and any(call.orders)]
+        slots = [sympy.Dummy(real=True) for _ in derived[0].orders] if derived else []
+        if not derived or is_smooth(body(*slots), set(slots)):
+            return self
+        return self._without_derivative(function)
+
+    def _without_derivative(self, function: Any) -> sympy.Expr:
+        raise ValueError(
+            f"This expectation has a derivative of {function}, and so needs a smooth formula for "
+            "it. Put the formula in before calling expect."
         )
 
     def _primed(self) -> sympy.Expr:
@@ -96,6 +112,14 @@ class Expectation(sympy.Expr):
     def _latex(self, printer: Any) -> str:
         law = self.law(printer._print, True)
         return rf"\mathbb{{E}}_{{{law}}}\left[{printer._print(self.integrand)}\right]"
+
+
+def hermite(t: sympy.Symbol, mean: sympy.Expr, variance: sympy.Expr, order: int) -> sympy.Expr:
+    """The score of N(mean, variance): E[f⁽ᵐ⁾] = E[f · hermite]."""
+    score = sympy.S.One
+    for _ in range(order):
+        score = score * (t - mean) / variance - score.diff(t)
+    return score
 
 
 def _listed(items: Sequence[Any]) -> Any:
@@ -121,6 +145,24 @@ class GaussianExpectation(Expectation):
         from .quadrature import gaussian_integral
 
         return gaussian_integral(*self.args)
+
+    def refined(self, precision: int) -> Any:
+        from .cancellation import precise_integral
+
+        integrand, variables, mean, cov = self.args
+        self.value()  # Raises or warns if the integral is doubtful.
+        if len(variables) > 1 or not cov[0][0].is_positive:
+            return None
+        return precise_integral(integrand, variables[0], mean[0], cov[0][0], precision)
+
+    def _without_derivative(self, function: Any) -> sympy.Expr:
+        """Move it onto the density as a Hermite polynomial, which is right for kinks and jumps."""
+        integrand, variables, mean, cov = self.args
+        call = Call.of(integrand)
+        if call is None or len(variables) > 1 or tuple(call.arguments) != tuple(variables):
+            return super()._without_derivative(function)
+        weight = hermite(variables[0], mean[0], cov[0][0], call.orders[0])
+        return self.func(function(*variables) * weight, variables, mean, cov)
 
     def doit(self, **hints: Any) -> sympy.Expr:
         from .gaussian_rule import GaussianRule

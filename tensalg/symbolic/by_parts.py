@@ -28,10 +28,7 @@ class ByParts:
         self.x, self.score = x, score
         self.ring = Integrands(x, Budget())
         self._entries = functools.cache(self._score_entries)
-        gradient = self._entries(1).values()
-        self.has_polynomial_score = any(not self._functions(entry) for entry in gradient)
-        # These mark a term as coming from the density, and not from f.
-        self.own = set().union(*map(self._functions, gradient))
+        self.has_polynomial_score = not all(map(self._functions, self._entries(1).values()))
 
     def _functions(self, polynomial: Polynomial) -> set[int]:
         return {g for g in self.ring.varying(polynomial) if not self.ring.is_polynomial((g,))}
@@ -55,7 +52,7 @@ class ByParts:
             entries = self._entries(order)
             fitting = {at: entry for at, entry in entries.items() if self._degree(entry) <= degree}
             found = fitting | found
-            if all(self._degree(entry) >= degree for entry in entries.values()):
+            if not fitting or all(self._degree(entry) >= degree for entry in entries.values()):
                 break
         return found
 
@@ -70,9 +67,11 @@ class ByParts:
     def _step(self, integrand: sympy.Expr) -> sympy.Expr | None:
         ring = self.ring
         whole = ring.merged(ring.convert(integrand))
-        if not (self.has_polynomial_score or self.own & poly.generators(whole)):
+        if not (self.has_polynomial_score or self._functions(whole)):
             return None
         scores = self._candidates(whole)
+        # These mark a term as coming from the density, and not from f.
+        own = set().union(*map(self._functions, scores.values()))
         # One entry that divides exactly is the likely reading, and gives the shortest answer.
         trials = [{at: entry} for at, entry in scores.items()] + [scores]
         for trial in trials:
@@ -80,7 +79,7 @@ class ByParts:
             quotients, remainder = poly.divide(whole, list(trial.values()), ring.budget, exactly)
             if (exactly and remainder) or not any(quotients):
                 continue
-            if self.own & poly.generators(remainder, *quotients):
+            if own & poly.generators(remainder, *quotients):
                 continue
             factors = {at: ring.expression(q) for at, q in zip(trial, quotients, strict=True) if q}
             if all(is_smooth(factor, ring.variables) for factor in factors.values()):

@@ -12,13 +12,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import sympy
+from sympy.core.function import AppliedUndef
 
 from ..backends import polynomials as poly
 from ..backends.numeric import Array
 from ..backends.polynomials import Budget, Polynomial
 from ..backends.symbols import Call
 from ..errors import LimitError
-from .atoms import Bound, GaussianExpectation, bound_symbols
+from .atoms import Bound, GaussianExpectation, bound_symbols, hermite
 from .integrands import Integrands
 
 MAX_DEGREE = 200
@@ -216,10 +217,7 @@ class Kernel:
                 return []
             elif order:
                 # A kink has no derivative, so move it onto the density as a Hermite polynomial.
-                hermite = sympy.S.One
-                for _ in range(order):
-                    hermite = hermite * (t - mean) / row[0] - hermite.diff(t)
-                function *= hermite
+                function *= hermite(t, mean, row[0], order)
         ring = Integrands(self.t, self.rule.budget)
         return [
             (self.scale * self._atom(sympy.Mul(*ring.factors(monomial))), ring.tidy(coefficient))
@@ -237,6 +235,12 @@ class Kernel:
             for base, count in function.as_powers_dict().items()
         ):
             return self._waves(function)
+        centred = {self.t[at]: -self.t[at] for at in used if self.means[at] == 0}
+        is_odd = not function.has(AppliedUndef) and function.xreplace(centred) == -function
+        if len(centred) == len(used) and is_odd and is_smooth(function, set(centred)):
+            return sympy.S.Zero
+        if parts := self._independent_parts(function, used):
+            return self._atom(parts[0]) * self._atom(parts[1])
         names = ["t"] if len(used) == 1 else [f"t{n + 1}" for n in range(len(used))]
         variables: list[Bound] = bound_symbols(
             names, [function, *self.means, *itertools.chain(*self.cov)], self.t
@@ -246,6 +250,20 @@ class Kernel:
             sympy.Tuple(*variables),
             sympy.Tuple(*(self.means[at] for at in used)),
             sympy.Tuple(*(sympy.Tuple(*(self.cov[i][j] for j in used)) for i in used)),
+        )
+
+    def _independent_parts(self, function: sympy.Expr, used: list[int]) -> tuple[sympy.Expr, ...]:
+        """Two factors whose variables are uncorrelated, and so independent, if there are any."""
+        factors, linked = sympy.Mul.make_args(function), {used[0]}
+        for _ in used:
+            own = sympy.Mul(*(f for f in factors if f.has(*(self.t[at] for at in linked))))
+            linked |= {
+                j for j in used if own.has(self.t[j]) or any(self.cov[i][j] != 0 for i in linked)
+            }
+        return (
+            ()
+            if len(linked) == len(used)
+            else function.as_independent(*(self.t[at] for at in linked), as_Add=False)
         )
 
     def _waves(self, function: sympy.Expr) -> sympy.Expr:

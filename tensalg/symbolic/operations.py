@@ -11,6 +11,7 @@ import sympy
 
 from ..backends.symbols import Provided
 from . import scaled
+from .atoms import Expectation
 
 
 class Operation(NamedTuple):
@@ -25,12 +26,9 @@ class Operation(NamedTuple):
 
 
 def operation(node: sympy.Basic) -> Operation:
-    """The rule for a node that is not an argument.
-
-    A node class of the package's own joins in by defining ``_operation(self) -> Operation``.
-    """
-    if hasattr(node, "_operation"):
-        return node._operation()
+    """The rule for a node that is not an argument."""
+    if _has_expectation(node):
+        return _by_quadrature(node)
     if isinstance(node, Provided):
         return Operation([node.args[0], node.args[1] if node.args[1].args else sympy.true], _select)
     if node.is_Atom:
@@ -45,6 +43,26 @@ def operation(node: sympy.Basic) -> Operation:
     if isinstance(node, sympy.Piecewise):
         return Operation([part for pair in node.args for part in pair], _select)
     return Operation(node.args, _library_function(node))
+
+
+@functools.lru_cache(maxsize=2**14)
+def _has_expectation(node: sympy.Basic) -> bool:
+    return isinstance(node, Expectation) or any(map(_has_expectation, node.args))
+
+
+def _by_quadrature(node: sympy.Expr) -> Operation:
+    """Point by point and as a whole, since the terms of such a sum may cancel."""
+    parameters = sorted(node.free_symbols, key=sympy.default_sort_key)
+
+    def at(*values: float) -> complex:
+        if not np.isfinite(values).all():
+            return np.nan
+        point = dict(zip(parameters, map(sympy.Rational, values), strict=True))
+        return Expectation.number_of(node.xreplace(point))
+
+    return Operation(
+        parameters, lambda *values: np.real_if_close(np.vectorize(at, [complex])(*values))
+    )
 
 
 def _constant(node: sympy.Basic) -> Any:
