@@ -12,7 +12,7 @@ import numpy as np
 from .checks import check_order, check_size, entry_limit
 from .errors import ShapeError, TensalgWarning
 from .forms import dense, multiply
-from .forms.base import Form
+from .forms.base import Form, is_indexed
 from .forms.dense import Dense
 from .forms.promotion import as_form, unify
 from .tensor import Tensor, check_same_shape, is_zero_literal, result, wrap
@@ -88,6 +88,10 @@ def kron(*tensors: Any) -> Any:
             f"kron needs tensors of one order, not the shapes {[form.shape for form in forms]}. "
             "Write a vector as a matrix with one row or one column."
         )
+    if forms[0].indexed and is_indexed(product := multiply.outer(forms)):
+        order, count = len(forms[0].shape), len(forms)
+        groups = [range(mode, order * count, order) for mode in range(order)]
+        return result(product.grouped(groups))
     shape = [math.prod(sizes) for sizes in zip(*(form.shape for form in forms), strict=True)]
     check_size(shape, forms[0].exact)
     return result(Dense(functools.reduce(np.kron, (form.dense() for form in forms))))
@@ -111,6 +115,11 @@ def khatri_rao(*matrices: Any) -> Tensor:
     shapes = [form.shape for form in forms]
     if any(len(shape) != 2 or shape[1:] != shapes[0][1:] for shape in shapes):
         raise ShapeError(f"khatri_rao needs matrices with one number of columns, not {shapes}.")
+    if is_indexed(forms[0]):
+        rows = range(len(forms))
+        columns = multiply.einsum(forms, [(row, len(rows)) for row in rows], (*rows, len(rows)))
+        assert is_indexed(columns)
+        return result(columns.grouped([rows, [len(rows)]]))
     check_size((math.prod(shape[0] for shape in shapes), shapes[0][1]), forms[0].exact)
     return result(Dense(dense.khatri_rao([form.dense() for form in forms])))
 

@@ -1,16 +1,18 @@
 """Functions that make tensors."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from .backends import EXACT, full
-from .checks import as_integer, axis_of, check_order, check_size
+from .checks import as_size, axis_of, check_order, check_size, is_symbolic
 from .errors import ShapeError
 from .forms.base import map_shared
 from .forms.cp import CP, share_equal
 from .forms.dense import Dense
+from .forms.multiply import einsum
 from .forms.product import diagonal
 from .forms.promotion import as_form, unify
 from .forms.symmetric import from_entries
@@ -24,7 +26,7 @@ def symbol(name: str, *shape: int, symmetric: bool = False, positive: bool = Fal
     ----------
     name : str
         Entry (0, 1) of the symbol "A" prints as ``A[0,1]``.
-    *shape : int
+    *shape : int, or SymPy symbol of a positive integer
         The size of each mode. With none, the result is one SymPy symbol.
     symmetric : bool
         Whether permuting an index gives the same symbol.
@@ -48,16 +50,17 @@ def symbol(name: str, *shape: int, symmetric: bool = False, positive: bool = Fal
     assumptions = {"positive": True} if positive else {"real": True}
     if not sizes:
         return sympy.Symbol(name, **assumptions)
+    if symmetric and len(set(sizes)) > 1:
+        raise ShapeError(f"A symmetric symbol needs modes of one size, not the shape {sizes}.")
+    if any(map(is_symbolic, sizes)):
+        from .indexed.symbols import named
+
+        return _indexed(named(name, sizes, symmetric, positive))
     check_size(sizes, exact=True)
-
-    def entry(index: tuple[int, ...]) -> Entry:
-        return Entry(f"{name}[{','.join(map(str, index))}]", **assumptions)
-
+    entry = functools.partial(Entry.at, name, positive=positive)
     if not symmetric:
         entries = np.array([entry(index) for index in np.ndindex(sizes)], dtype=object)
         return result(Dense(entries.reshape(sizes)))
-    if len(set(sizes)) > 1:
-        raise ShapeError(f"A symmetric symbol needs modes of one size, not the shape {sizes}.")
     return result(Dense(from_entries(sizes[0], len(sizes), entry)))
 
 
@@ -70,6 +73,10 @@ def eye(n: int) -> Tensor:
     >>> ta.eye(2).tolist()
     [[1, 0], [0, 1]]
     """
+    if is_symbolic(n):
+        from .indexed.arithmetic import identity
+
+        return _indexed(identity(as_size(n)))
     check_size(_sizes([n]), exact=False)
     return result(diagonal(full(_sizes([n]), 1, EXACT)))
 
@@ -84,6 +91,10 @@ def zeros(*shape: int) -> Any:
     Tensor([[0, 0]])
     """
     sizes = _sizes(shape)
+    if any(map(is_symbolic, sizes)):
+        from .indexed.terms import Expression
+
+        return _indexed(Expression(sizes, {}))
     if len(sizes) < 2:
         check_size(sizes, exact=True)
         return result(Dense(full(sizes, 0, EXACT)))
@@ -105,7 +116,7 @@ def diag(v: Any) -> Tensor:
             f"diag takes a vector, not a tensor of shape {form.shape}. To read a matrix's "
             'diagonal, use einsum("ii->i", M).'
         )
-    return result(diagonal(form.dense()))
+    return result(einsum([form], [(0,)], (0, 0)) if form.indexed else diagonal(form.dense()))
 
 
 def cp(weights: Any, *factors: Any) -> Tensor:
@@ -140,6 +151,9 @@ def cp(weights: Any, *factors: Any) -> Tensor:
                 f"The factor of mode {mode} has shape {matrix.shape}, but must be a matrix with "
                 f"{rank} columns, one for each weight.{hint}"
             )
+    if scales.indexed:
+        modes = range(1, len(matrices) + 1)
+        return result(einsum([scales, *matrices], [(0,), *((m, 0) for m in modes)], tuple(modes)))
     return result(CP(scales.dense(), share_equal(map_shared(lambda m: m.dense(), matrices))))
 
 
@@ -172,8 +186,14 @@ def fold(M: Any, mode: int, shape: tuple[int, ...]) -> Tensor:
     )
 
 
+def _indexed(expression: Any) -> Tensor:
+    from .forms.indexed import Indexed
+
+    return result(Indexed(expression))
+
+
 def _sizes(shape: Any) -> tuple[int, ...]:
     """Read sizes given one by one, or as one tuple."""
     listed = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
     check_order(len(listed))
-    return tuple(as_integer(size, "A size", minimum=0) for size in listed)
+    return tuple(as_size(size) for size in listed)

@@ -76,6 +76,23 @@ def as_integer(value: Any, name: str, minimum: int | None = None) -> int:
     return number
 
 
+def is_symbolic(size: Any) -> bool:
+    return bool(getattr(size, "free_symbols", None)) and hasattr(size, "is_integer")
+
+
+def as_size(value: Any, minimum: int = 0) -> Any:
+    """Read the size of a mode: an int, or a SymPy expression that is a positive integer."""
+    if not is_symbolic(value):
+        return as_integer(value, "A size", minimum)
+    size = value.expand()
+    if not (size.is_integer and size.is_positive):
+        raise TypeError(
+            f"The size {value} must be known to be a positive integer. Make its symbols with "
+            'sympy.symbols("d k", positive=True, integer=True).'
+        )
+    return size if size.free_symbols else int(size)
+
+
 def axis_of(mode: Any, order: int) -> int:
     """Turn a mode, counted from 1, into an axis, counted from 0."""
     number = as_integer(mode, "A mode")

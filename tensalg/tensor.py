@@ -1,5 +1,6 @@
 """The Tensor class: operators and methods over one form."""
 
+import collections
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,10 +11,10 @@ import numpy as np
 from .backends import exact_domain, full
 from .backends.numeric import Array, check_finite
 from .backends.reading import is_tensor_like
-from .checks import as_integer, axis_of, check_order
+from .checks import as_integer, axis_of, check_order, is_symbolic
 from .errors import DivisionError, ShapeError
 from .forms import entrywise, measure, modes, multiply, norms
-from .forms.base import Form
+from .forms.base import Form, is_indexed
 from .forms.dense import Dense
 from .forms.promotion import as_form, unify
 from .forms.sum import add, settle
@@ -133,9 +134,11 @@ class Tensor:
         return _quotient(other, self)
 
     def __pow__(self, power: Any) -> Any:
+        if not self.order:
+            return self.apply(lambda entry: entry**power)
         count = as_integer(power, "The power in T**n (use apply for entrywise powers)", minimum=0)
-        if not count or not self.order:
-            return self._form.dense()[()] ** count if count else full((), 1, self._form.dtype)[()]
+        if not count:
+            return full((), 1, self._form.dtype)[()]
         check_order(count * self.order)
         return result(multiply.outer([self._form] * count))
 
@@ -167,13 +170,17 @@ class Tensor:
     def __len__(self) -> int:
         if not self.order:
             raise TypeError("A tensor of order 0 has no length.")
+        if is_symbolic(self.shape[0]):
+            raise TypeError(
+                f"The size {self.shape[0]} has no value. Index with a symbol, as in T[j]."
+            )
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
         return (self[position] for position in range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
-        return result(self._form.take(modes.read_index(key, self.shape)))
+        return result(modes.take(self._form, key))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         wants_numbers = self.is_exact and dtype is not None and np.dtype(dtype).kind in "fc"
@@ -181,6 +188,9 @@ class Tensor:
 
     def __repr__(self) -> str:
         return describe(self._form)
+
+    def _repr_latex_(self) -> str | None:
+        return f"${self._form.latex()}$" if is_indexed(self._form) else None
 
     def multilinear(self, *operands: Any) -> Any:
         """Contract every mode with its own operand; ``T(B, C, D)`` is the same.
@@ -254,6 +264,9 @@ class Tensor:
         Tensor([[1, 3, 2, 4]])
         """
         axis = axis_of(mode, self.order)
+        if is_indexed(self._form):
+            others = [other for other in reversed(range(self.order)) if other != axis]
+            return wrap(self._form.grouped([[axis], others]))
         moved = np.moveaxis(self._form.dense(), axis, 0)
         return wrap(Dense(moved.reshape((len(moved), math.prod(moved.shape[1:])), order="F")))
 
@@ -287,7 +300,7 @@ class Tensor:
                 )
             mode = SLICE_NAMES.index(mode) + 1
         axis = axis_of(mode, self.order)
-        return [self[(*[slice(None)] * axis, position)] for position in range(self.shape[axis])]
+        return list(wrap(self._form.permute([axis, *range(axis), *range(axis + 1, self.order)])))
 
     def permute(self, *order: int) -> "Tensor":
         """Reorder the modes: mode i of the result is the i-th mode listed, counted from 1.
@@ -337,7 +350,7 @@ class Tensor:
         >>> Tensor([1, 2]).norm()
         sqrt(5)
         """
-        return norms.norm(self._form)
+        return wrap(self._form.norm()) if is_indexed(self._form) else norms.norm(self._form)
 
     def apply(self, function: Callable[[Any], Any]) -> Any:
         """Apply a function to each entry. Builds an implicit tensor.
@@ -380,9 +393,9 @@ class Tensor:
         >>> ta.Tensor([(t**2 - 1) / (t - 1)]).simplify()
         Tensor([t + 1])
         """
-        return result(
-            self.dense()._form.convert(exact_domain().simplify) if self.is_exact else self._form
-        )
+        if not self.is_exact or is_indexed(self._form):
+            return result(self._form)
+        return result(self.dense()._form.convert(exact_domain().simplify))
 
     def dense(self) -> "Tensor":
         """The same tensor stored entry by entry. Refused at once past ``tensalg.limits``.
@@ -469,7 +482,7 @@ def wrap(form: Form) -> Tensor:
 
 def result(form: Form) -> Any:
     """What an operation hands back: a Tensor, or a plain scalar if no mode is left."""
-    return wrap(settle(form)) if form.shape else form.dense()[()]
+    return wrap(settle(form)) if form.shape or is_indexed(form) else form.dense()[()]
 
 
 def columnwise(tensor: Tensor, *matrices: Any) -> Array:
@@ -519,7 +532,7 @@ def check_same_shape(left: Form, right: Form, action: str) -> None:
     else:
         axis = next(at for at, size in enumerate(left.shape) if size != right.shape[at])
         cause = f"mode {axis + 1} has sizes {left.shape[axis]} and {right.shape[axis]}"
-    permuted = sorted(left.shape) == sorted(right.shape)
+    permuted = collections.Counter(left.shape) == collections.Counter(right.shape)
     remedy = (
         "Is a permute or transpose missing?"
         if permuted
@@ -567,8 +580,10 @@ def _quotient(left: Any, right: Any) -> Any:
             f"Only a scalar can divide, not a tensor of shape {divisor.shape}. For entrywise "
             "division, use hadamard(A, B.apply(lambda t: 1 / t))."
         )
-    if measure.equal(divisor, Dense(full((), 0, divisor.dtype))):
+    if measure.equal(divisor, divisor.scale(full((), 0, divisor.dtype))):
         raise DivisionError("Cannot divide a tensor by zero.")
+    if is_indexed(divisor):
+        return result(multiply.outer([form, entrywise.apply(divisor, lambda t: 1 / t)]))
     if not divisor.exact:
         check_finite(divisor.dense(), "The divisor")
     if isinstance(form, Dense):

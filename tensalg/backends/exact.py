@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
+from sympy.polys.matrices import DomainMatrix
 
 from ..errors import LimitError
 from .normal import Normalizer, all_equal
@@ -102,6 +103,14 @@ def call_on(function: Callable[[Any], Any], entry: sympy.Expr) -> Any:
 
 def conjugate(array: Array) -> Array:
     return each(sympy.conjugate, array)
+
+
+def inverse(matrix: Array) -> Array:
+    entries = DomainMatrix.from_list_sympy(*matrix.shape, matrix.tolist())
+    if not entries.det():
+        raise ValueError("The matrix is singular, so it is not positive definite.")
+    numerators, denominator = entries.inv_den()
+    return np.array(numerators.to_Matrix()) / entries.domain.to_sympy(denominator)
 
 
 def simplify(array: Array) -> Array:

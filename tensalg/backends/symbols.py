@@ -14,6 +14,11 @@ class Entry(sympy.Symbol):
 
     __slots__ = ()
 
+    @classmethod
+    def at(cls, name: str, position: Iterable[int], positive: bool) -> "Entry":
+        assumptions = {"positive": True} if positive else {"real": True}
+        return cls(f"{name}[{','.join(map(str, position))}]", **assumptions)
+
     @property
     def tensor_name(self) -> str:
         return self.name.rpartition("[")[0]

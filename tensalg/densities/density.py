@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 import sympy
+from sympy.core.function import UndefinedFunction
 
 from ..backends import exact
 from ..backends.numeric import Array, check_finite
 from ..checks import as_integer, check_order, check_size
 from ..errors import ShapeError
 from ..forms.dense import Dense
+from ..forms.indexed import Indexed
 from ..forms.promotion import as_form
 from ..forms.symmetric import from_entries
 from ..symbolic.compiled import listing, missing_values
@@ -24,7 +26,9 @@ from .ellipse import variables
 from .evaluation import Evaluator
 from .factors import Entries
 from .formula import Calculus, Formula
+from .laws import Law
 from .partitions import ScorePart
+from .reading_laws import typed_law
 from .validity import check_density, on_real_line
 
 # What a density has worked out holds closures, so a copy works it out anew.
@@ -36,7 +40,7 @@ class Density:
 
     Parameters
     ----------
-    pdf : SymPy expression
+    pdf : SymPy expression, scalar Tensor, or undefined SymPy function of all the variables
         Symbols other than `x` are parameters. Typed decimals are read exactly. Undefined
         functions serve for exact scores. A formula that is plainly not smooth, negative, complex
         or not normalisable on Rᵈ is refused.
@@ -53,9 +57,19 @@ class Density:
 
     # Whether a typed formula is involved, so that there is no sampler and no known constant.
     _is_typed = False
+    # Set where a size is a symbol. It then does all the work.
+    _law: Law | None = None
 
     def __init__(self, pdf: Any, x: Any) -> None:
+        is_function = isinstance(pdf, UndefinedFunction)
+        if as_form(x).indexed or (
+            not is_function and isinstance(pdf, Tensor) and pdf._form.indexed
+        ):
+            self._set_law(typed_law(pdf, x))
+            self._typed = pdf
+            return
         symbols = read_variables(x)
+        pdf = pdf(*symbols.flat) if is_function else pdf
         if symbols.ndim > 1:
             raise ShapeError(f"x must be a vector of symbols, not of shape {symbols.shape}.")
         self._symbols = list(symbols.flat)
@@ -72,16 +86,25 @@ class Density:
             )
         check_density(self._formula)
 
+    def _set_law(self, law: Law) -> None:
+        self._law, self._size = law, law.x.shape[0]
+
+    def _as_law(self) -> Law:
+        """The law, also of a density of fixed size that meets a tensor with symbolic sizes."""
+        return self._law or typed_law(self._pdf, self.x)
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in DERIVED}
 
     def __repr__(self) -> str:
+        if self._law:
+            return f"Density({self._typed}, {self.x})"
         return f"Density({self._pdf}, {self._symbols})"
 
     @property
     def x(self) -> Tensor:
         """The variables, as an exact tensor of shape (d,): ``symbol("x", d)`` in a named family."""
-        return Tensor(self._symbols)
+        return result(Indexed(self._law.x)) if self._law else Tensor(self._symbols)
 
     def score(self, order: int, at: Any = None) -> Any:
         """The score function Sₘ = (−1)ᵐ ∇ᵐp / p.
@@ -110,6 +133,10 @@ class Density:
         """
         order = as_integer(order, "order", minimum=0)
         check_order(order)
+        if self._law and at is None:
+            return result(Indexed(self._law.score(order), self._law.notes))
+        if self._law:
+            self._check_numeric()
         shape = (self._size,) * order
         if at is None:
             check_size(shape, exact=True)
@@ -155,6 +182,8 @@ class Density:
         """
         from .expectation import expect
 
+        if self._law or as_form(f).indexed:
+            return result(self._as_law().expect(Indexed.lift(as_form(f))))
         return expect(self, f)
 
     def _score_parts(self, points: Array, order: int) -> list[ScorePart]:
@@ -168,6 +197,11 @@ class Density:
         return parts
 
     def _check_numeric(self) -> None:
+        if self._law:
+            raise ValueError(
+                f"Numbers are needed, but this density on {self._size} variables has sizes without "
+                "a value. Build it at fixed sizes, or compile its exact score with lambdify."
+            )
         if self._unknowns:
             raise ValueError(
                 f"Numbers are needed, but these have no value: {listing(self._unknowns)}. Build "

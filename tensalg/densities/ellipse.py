@@ -34,6 +34,9 @@ class Ellipse:
 
     def __init__(self, mean: Any, matrix: Any, name: str) -> None:
         centre, spread = as_form(mean), as_form(matrix)
+        for form in (centre, spread):
+            if form.indexed:
+                form.dense()  # Names the sizes that lack values.
         if not centre.shape or (isinstance(mean, sympy.MatrixBase) and mean.cols == 1):
             centre = Dense(centre.dense().reshape(-1))
         if len(centre.shape) != 1 or not centre.size:
@@ -110,11 +113,7 @@ class Ellipse:
         matrix = exact.from_values(self.matrix.array)
         if self.is_diagonal:
             return diagonal(1 / matrix.diagonal()).dense()
-        entries = DomainMatrix.from_list_sympy(self.size, self.size, matrix.tolist())
-        if not entries.det():
-            raise ValueError(f"The {self.name} is singular, so it is not positive definite.")
-        numerators, denominator = entries.inv_den()
-        return np.array(numerators.to_Matrix()) / entries.domain.to_sympy(denominator)
+        return exact.inverse(matrix)
 
     @cached_property
     def exact_gradient(self) -> Array:

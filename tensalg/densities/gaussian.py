@@ -8,13 +8,16 @@ import sympy
 
 from ..backends.numeric import Array
 from ..building import eye, zeros
-from ..checks import Seed, as_generator, as_integer
+from ..checks import Seed, as_generator, as_integer, as_size
 from ..forms.dense import Dense
+from ..forms.promotion import as_form
 from ..tensor import Tensor
 from .density import Density
 from .ellipse import Ellipse
 from .factors import Entries, Factor, score_entries
+from .laws import Law
 from .partitions import ScorePart, score_parts
+from .reading_laws import gaussian_law
 
 
 class Gaussian(Density):
@@ -34,8 +37,19 @@ class Gaussian(Density):
     """
 
     def __init__(self, mean: Any, cov: Any) -> None:
+        if as_form(mean).indexed or as_form(cov).indexed:
+            self._set_law(gaussian_law(mean, cov))
+            self._mean, self._cov = Tensor(mean), Tensor(cov)
+            return
         self._ellipse = Ellipse(mean, cov, "covariance")
-        self._size = self._ellipse.size
+        self._size, self._mean, self._cov = (
+            self._ellipse.size,
+            self._ellipse.mean,
+            self._ellipse.matrix,
+        )
+
+    def _as_law(self) -> Law:
+        return self._law or gaussian_law(self.mean, self.cov)
 
     @classmethod
     def standard(cls, d: int) -> "Gaussian":
@@ -47,7 +61,7 @@ class Gaussian(Density):
         >>> ta.Gaussian.standard(1).score(3)
         Tensor([[[x[0]**3 - 3*x[0]]]])
         """
-        return _standard(as_integer(d, "The dimension", minimum=1))
+        return _standard(as_size(d, minimum=1))
 
     def __repr__(self) -> str:
         return f"Gaussian({self.mean}, {self.cov})"
@@ -55,12 +69,12 @@ class Gaussian(Density):
     @property
     def mean(self) -> Tensor:
         """The mean, of shape (d,)."""
-        return self._ellipse.mean
+        return self._mean
 
     @property
     def cov(self) -> Tensor:
         """The covariance, of shape (d, d)."""
-        return self._ellipse.matrix
+        return self._cov
 
     def sample(self, n: int, rng: Seed = None) -> Array:
         """Draw n points, as an array of shape (n, d).

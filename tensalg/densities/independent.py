@@ -36,6 +36,9 @@ class Independent(Density):
 
     def __init__(self, densities: Iterable[Density]) -> None:
         self._parts = read_densities(densities, "densities")
+        for part in self._parts:
+            if part._law:
+                part._check_numeric()
         ends = list(itertools.accumulate(part._size for part in self._parts))
         self._spans = [slice(*span) for span in itertools.pairwise([0, *ends])]
         self._size = ends[-1]

@@ -1,7 +1,7 @@
 """Mixtures, whose scores are the posterior-weighted means of their components' scores."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -11,13 +11,15 @@ import sympy
 
 from ..backends import exact
 from ..backends.numeric import Array, check_finite, tolerance
-from ..checks import Seed, as_generator, as_integer
+from ..checks import Seed, as_generator, as_integer, is_symbolic
 from ..errors import ShapeError
 from ..forms.promotion import has_unknowns
 from ..tensor import Tensor
 from .density import Density, read_densities
 from .factors import Entries
+from .laws import Law
 from .partitions import Block, ScorePart, mixed_parts
+from .reading_laws import mixture_law
 
 
 class Mixture(Density):
@@ -29,7 +31,8 @@ class Mixture(Density):
     ----------
     weights : shape (k,)
         Not negative, with sum 1. Symbols must sum to 1 as written, as in ``[w, 1 - w]``.
-    components : k densities on Rᵈ
+    components : k densities on Rᵈ, or a function from j to the density numbered j
+        If k is a symbol, pass a function, whose result must be Gaussian.
         Named families, nested to any depth. A typed `Density` has no known normalising
         constant, so type the whole sum as one `Density` instead.
 
@@ -41,9 +44,23 @@ class Mixture(Density):
     117502
     """
 
-    def __init__(self, weights: Any, components: Iterable[Density]) -> None:
-        self._components = read_densities(components, "components")
+    def __init__(
+        self, weights: Any, components: Iterable[Density] | Callable[[Any], Density]
+    ) -> None:
         self._weights = Tensor(weights)
+        if callable(components) and is_symbolic(
+            self._weights.shape[0] if self._weights.order else 0
+        ):
+            self._components = read_densities(
+                [components(sympy.Symbol("j", integer=True))], "components"
+            )
+            self._set_law(mixture_law(weights, lambda j: components(j)._as_law()))
+            return
+        listed = map(components, range(len(self._weights))) if callable(components) else components
+        self._components = read_densities(listed, "components")
+        if self._weights._form.indexed or any(part._law for part in self._components):
+            self._set_law(self._as_law())
+            return
         if isinstance(weights, sympy.MatrixBase) and weights.cols == 1:
             self._weights = self._weights[:, 0]
         if self._weights.shape != (len(self._components),):
@@ -65,6 +82,11 @@ class Mixture(Density):
                 "in Density(w1 * pdf1 + w2 * pdf2, x)."
             )
         self._size = sizes[0]
+
+    def _as_law(self) -> Law:
+        return self._law or mixture_law(
+            self._weights, [part._as_law() for part in self._components]
+        )
 
     def __repr__(self) -> str:
         return f"Mixture({self._weights}, {list(self._components)})"

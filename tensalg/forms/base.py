@@ -3,13 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 import numpy as np
 
 from ..backends.contraction import Labels, Shape
 from ..backends.numeric import Array
 from ..checks import check_size
+
+if TYPE_CHECKING:
+    from .indexed import Indexed
 
 Operands = Sequence[Array | None]
 Index = Sequence[int | slice | Array]
@@ -33,6 +36,8 @@ class Form(ABC):
     shape: Shape
     dtype: np.dtype
     name: str
+    # True only for the form with symbolic sizes, whose module loads SymPy.
+    indexed = False
 
     @property
     def exact(self) -> bool:
@@ -83,6 +88,10 @@ class Form(ABC):
 
     def stored(self) -> Iterator[Array]:
         return (array for term in self.terms() for array in term.arrays)
+
+
+def is_indexed(form: Form) -> TypeGuard["Indexed"]:
+    return form.indexed
 
 
 def map_shared(function: Callable[..., Array], *columns: Iterable[object]) -> list[Array]:

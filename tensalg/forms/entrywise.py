@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends import exact_domain
 from ..errors import ShapeError
-from .base import Form
+from .base import Form, is_indexed
 from .dense import Dense
 from .promotion import as_form, has_unknowns, unify
 
@@ -16,6 +16,8 @@ from .promotion import as_form, has_unknowns, unify
 def apply(form: Form, function: Callable[[Any], Any]) -> Form:
     if not callable(function):
         raise TypeError(f"apply needs a function of one entry, not {function!r}.")
+    if is_indexed(form):
+        return form.apply(function)
     if isinstance(function, np.ufunc):
         if has_unknowns(form):
             raise TypeError(f"NumPy's {function.__name__} cannot take symbols. Use SymPy's.")
@@ -51,19 +53,29 @@ def substitute(form: Form, mapping: Mapping[Any, Any] | Iterable[tuple[Any, Any]
         return form
     import sympy
 
+    pairs = list(mapping.items() if isinstance(mapping, Mapping) else mapping)
+    for key, value in pairs:
+        if isinstance(key, str):
+            raise TypeError(f"subs needs the symbol itself as a key, not its name {key!r}.")
+        if isinstance(key, sympy.FunctionClass) and not callable(value):
+            raise TypeError(f"The function {key} must be replaced by a function, not {value!r}.")
+    forms = [getattr(item, "_form", item) for pair in pairs for item in pair]
+    if is_indexed(form) or any(isinstance(item, Form) and is_indexed(item) for item in forms):
+        from . import indexed_subs
+        from .indexed import Indexed
+
+        return indexed_subs.substitute(Indexed.lift(form), pairs, _at_fixed_sizes)
+    return _at_fixed_sizes(form, pairs)
+
+
+def _at_fixed_sizes(form: Form, pairs: list[tuple[Any, Any]]) -> Form:
     exact = exact_domain()
     values: dict[Any, Any] = {}
     inexact = False
-    for key, value in mapping.items() if isinstance(mapping, Mapping) else mapping:
-        if isinstance(key, sympy.FunctionClass):
-            if not callable(value):
-                raise TypeError(
-                    f"The function {key} must be replaced by a function, not {value!r}."
-                )
+    for key, value in pairs:
+        if isinstance(key, type):
             values[key] = value
             continue
-        if isinstance(key, str):
-            raise TypeError(f"subs needs the symbol itself as a key, not its name {key!r}.")
         targets, replacement = as_form(key), as_form(value)
         if not has_unknowns(targets):
             raise TypeError(f"subs replaces symbols, but the key {key!r} has none.")

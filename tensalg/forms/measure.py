@@ -10,7 +10,7 @@ from ..backends import domain_of, exact_domain, full, numeric
 from ..backends.contraction import WORKING_ENTRIES
 from ..checks import entry_limit
 from . import symmetric
-from .base import SMALL, Form
+from .base import SMALL, Form, is_indexed
 from .dense import Dense
 from .multiply import einsum
 from .sum import Sum, add, parts_of
@@ -32,6 +32,8 @@ def squared_norm(form: Form) -> Any:
 def equal(left: Form, right: Form) -> bool:
     if left.shape != right.shape:
         return False
+    if is_indexed(left):
+        return left.equals(right)
     if left.exact and left.size > entry_limit(True):
         gap = add([left, right.scale(full((), -1, right.dtype))])
         return exact_domain().equal(np.asarray(squared_norm(gap)), full((), 0, gap.dtype))
@@ -62,6 +64,8 @@ def is_symmetric(form: Form) -> bool:
 def symmetrize(form: Form) -> Form:
     if form.symmetric:
         return form
+    if is_indexed(form):
+        return form.symmetrize()
     if isinstance(form, Sum) and not is_cheap_to_build(form):
         return add(map(symmetrize, form.parts))
     order = len(form.shape)

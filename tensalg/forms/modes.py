@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends.contraction import Shape
 from ..backends.numeric import Array
-from ..checks import as_integer, check_order, check_size, entry_limit
+from ..checks import as_integer, check_order, check_size, entry_limit, is_symbolic
 from ..errors import ShapeError
 from .base import SMALL, Form, Index, map_shared, shape_after
 from .dense import Dense
@@ -18,6 +18,8 @@ from .sum import settle
 
 def multilinear(form: Form, operands: Sequence[Form | None]) -> Form:
     """Contract each mode with the first mode of its operand; None leaves the mode."""
+    if form.indexed:
+        return _by_einsum(form, operands)
     arrays: list[Array | None] = []
     grows = False
     for axis, operand in enumerate(operands):
@@ -101,6 +103,16 @@ def chain(left: Form, right: Form) -> Form:
     return einsum([left, right], inputs, inputs[0][:-1] + inputs[1][1:])
 
 
+def take(form: Form, key: Any) -> Form:
+    """``T[key]``. A symbolic index makes an index expression of any tensor."""
+    index = read_index(key, form.shape)
+    if any(map(is_symbolic, index)):
+        from .indexed import Indexed
+
+        form = Indexed.lift(form)
+    return form.take(index)
+
+
 def read_index(key: Any, shape: Shape) -> Index:
     """One checked integer, slice or list of integers for each mode."""
     parts = list(key) if isinstance(key, tuple) else [key]
@@ -124,9 +136,11 @@ def _axis_index(part: Any, shape: Shape, axis: int) -> int | slice | Array:
     return _position(part, shape, axis)
 
 
-def _position(entry: Any, shape: Shape, axis: int) -> int:
+def _position(entry: Any, shape: Shape, axis: int) -> Any:
+    if is_symbolic(entry):
+        return entry
     position = as_integer(entry, "An index")
-    if not -shape[axis] <= position < shape[axis]:
+    if not is_symbolic(shape[axis]) and not -shape[axis] <= position < shape[axis]:
         raise IndexError(
             f"Index {position} is out of range for mode {axis + 1} (size {shape[axis]}). "
             "Indices count from 0."

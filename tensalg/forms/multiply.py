@@ -9,7 +9,7 @@ import numpy as np
 from ..backends import full
 from ..backends.contraction import Labels, contract
 from ..checks import check_order, entry_limit
-from .base import SMALL, Form, Term
+from .base import SMALL, Form, Term, is_indexed
 from .cp import CP, share_equal
 from .dense import Dense
 from .product import Product
@@ -20,6 +20,8 @@ from .sum import add, parts_of, total
 def outer(forms: Sequence[Form]) -> Form:
     """The tensor product. It stays factored, or implicit, unless it is small."""
     check_order(sum(len(form.shape) for form in forms))
+    if is_indexed(forms[0]):
+        return _general_outer(forms)
     scalars = [form.dense() for form in forms if not form.shape]
     forms = [form for form in forms if form.shape] or [Dense(scalars.pop())]
     product = forms[0] if len(forms) == 1 else _factored_outer(forms) or _general_outer(forms)
@@ -52,6 +54,8 @@ def einsum(
     forms: Sequence[Form], inputs: Sequence[Labels], output: Labels, dense_up_to: int | None = None
 ) -> Form:
     """Contract forms term by term, building none of them. A large result stays implicit."""
+    if is_indexed(first := forms[0]):
+        return first.contract(forms[1:], inputs, output)
     sizes = {
         label: size
         for form, labels in zip(forms, inputs, strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 from ..backends import exact_domain
 from ..backends.numeric import Array
 from ..backends.reading import Kind, read
-from .base import Form
+from .base import Form, is_indexed
 from .dense import Dense
 
 
@@ -30,6 +30,10 @@ def unify(items: Sequence[Any], copy: bool = True, any_float: bool = False) -> l
     With `any_float`, floats of any length may join symbols.
     """
     operands = {id(item): _operand(item, copy) for item in {id(i): i for i in items}.values()}
+    for form, _ in operands.values():
+        if is_indexed(form):
+            lifted = {key: form.lift(other) for key, (other, _) in operands.items()}
+            return [lifted[id(item)] for item in items]
     kinds = {kind for _, kind in operands.values()}
     if kinds == {Kind.EXACT} or (
         kinds == {Kind.NUMERIC} and all(f.shape for f, _ in operands.values())
@@ -53,7 +57,7 @@ def unify(items: Sequence[Any], copy: bool = True, any_float: bool = False) -> l
 
 
 def has_unknowns(form: Form) -> bool:
-    return form.exact and any(map(exact_domain().unknowns, form.stored()))
+    return is_indexed(form) or (form.exact and any(map(exact_domain().unknowns, form.stored())))
 
 
 def _operand(data: Any, copy: bool, any_float: bool = False) -> tuple[Form, Kind]:

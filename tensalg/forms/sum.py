@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from ..backends.numeric import Array
-from .base import SMALL, Form, Index, Operands, Term
+from .base import SMALL, Form, Index, Operands, Term, is_indexed
 from .cp import CP, concatenate
 from .dense import Dense
 from .product import Product
@@ -60,7 +60,7 @@ def total(arrays: Iterable[Array]) -> Array:
 
 def settle(form: Form) -> Form:
     """Evaluate a form that gains nothing from staying implicit."""
-    if isinstance(form, Dense):
+    if isinstance(form, Dense) or is_indexed(form):
         return form
     if len(form.shape) < 2 or (isinstance(form, Product) and form.size <= SMALL):
         return Dense(form.dense())
@@ -70,6 +70,8 @@ def settle(form: Form) -> Form:
 def add(forms: Iterable[Form]) -> Form:
     """Sum forms of one shape, merging the dense ones, and the CP ones."""
     parts = [settle(part) for form in forms for part in parts_of(form)]
+    if is_indexed(first := parts[0]):
+        return first.add(parts[1:])
     built = [part for part in parts if isinstance(part, Dense)]
     factored = [part for part in parts if isinstance(part, CP)]
     parts = [part for part in parts if not isinstance(part, Dense | CP)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .base import Form
+from .base import Form, is_indexed
 from .dense import Dense
 from .multiply import reads_samples
 
@@ -10,6 +10,10 @@ SHOWN_ENTRIES = 1000
 
 
 def describe(form: Form) -> str:
+    if is_indexed(form):
+        from ..indexed.printing import as_text
+
+        return as_text(form.expression)
     kind = "exact" if form.exact else str(form.dtype)
     shown = isinstance(form, Dense) or (form.size <= SHOWN_ENTRIES and not reads_samples(form))
     if not shown or not form.size:

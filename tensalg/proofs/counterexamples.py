@@ -28,7 +28,11 @@ class Search:
     """Tries exact points that meet the hypotheses. A second `run` goes on from the first."""
 
     def __init__(
-        self, given: Sequence[tuple[Array, Array]], parts: list[sympy.Basic], budget: Budget
+        self,
+        given: Sequence[tuple[Array, Array]],
+        parts: list[sympy.Basic],
+        budget: Budget,
+        attempts: int = ATTEMPTS,
     ) -> None:
         pairs = (pair for left, right in given for pair in zip(left.flat, right.flat, strict=True))
         self.equations = list(dict.fromkeys(a - b for a, b in pairs))
@@ -48,7 +52,7 @@ class Search:
         laws = [part.args[2] for part in parts if isinstance(part, DensityExpectation)]
         # And a hypothesis on f(x) is meant for all x, which one point cannot vouch for.
         is_hopeless = any(map(Call.of, nodes([*laws, *self.equations])))
-        count = 0 if is_hopeless else ATTEMPTS if self.symbols or calls else 1
+        count = 0 if is_hopeless else attempts if self.symbols or calls else 1
         self.attempts = iter(range(count))
 
     def run(self, left: Array, right: Array, witnesses: int) -> tuple[Values, str] | None:

@@ -1,7 +1,7 @@
 """Proofs at fixed sizes: every entry of the difference is reduced to zero."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import sympy
@@ -32,39 +32,14 @@ class EntrywiseProof:
         self.parts = list(
             nodes(e for pair in [(left, right), *given] for a in pair for e in a.flat)
         )
-        self.divisors = sorted(
-            {
-                p.base
-                for p in self.parts
-                if p.is_Pow and not p.exp.is_nonnegative and p.base.is_zero is not False
-            },
-            key=sympy.default_sort_key,
-        )
+        self.divisors = _divisors(self.parts)
         check_distinct_names([part for part in self.parts if type(part) in (sympy.Symbol, Entry)])
-        self.assumptions = self._assumptions()
+        self.assumptions = conditions_of(self.parts)
         self.definitions = Definitions(given)
         count = f"The {left.size} entries give {len(self.open)} distinct equations"
         self.steps = [f"{count}." if left.size > 1 else "There is one equation."]
         self.used_hypotheses = False
         self.remainders: dict[Pair, tuple[Normalizer, Polynomial]] = {}
-
-    def _assumptions(self) -> list[str]:
-        conditions = {part.args[1] for part in self.parts if isinstance(part, Provided)}
-        found = [
-            f"{brief(divisor)} ≠ 0"
-            for divisor in self.divisors
-            if not any(isinstance(s, Bound) for s in divisor.free_symbols)
-        ]
-        found += sorted(map(str, conditions))
-        if expectations := [part for part in self.parts if isinstance(part, Expectation)]:
-            found.append("the expectations exist")
-            names = sorted(
-                {str(call.function) for call in map(Call.of, nodes(expectations)) if call}
-            )
-            found += [
-                f"{name} is smooth, and it and its derivatives are integrable" for name in names
-            ]
-        return list(dict.fromkeys(found))
 
     def verdict(self) -> Verdict:
         try:
@@ -176,6 +151,28 @@ class EntrywiseProof:
             return pair[0] - pair[1]
         ring.budget = Budget()
         return ring.expression(gap)
+
+
+def _divisors(parts: list[sympy.Basic]) -> list[sympy.Expr]:
+    powers = (part for part in parts if part.is_Pow and not part.exp.is_nonnegative)
+    bases = {power.base for power in powers if power.base.is_zero is not False}
+    return sorted(bases, key=sympy.default_sort_key)
+
+
+def conditions_of(parts: list[sympy.Basic]) -> list[str]:
+    """What must hold for an expression with these subexpressions to mean what it says."""
+    outside = (d for d in _divisors(parts) if not any(isinstance(s, Bound) for s in d.free_symbols))
+    found = [f"{brief(divisor)} ≠ 0" for divisor in outside]
+    found += sorted({str(part.args[1]) for part in parts if isinstance(part, Provided)})
+    if expectations := [part for part in parts if isinstance(part, Expectation)]:
+        found += integrability(nodes(expectations))
+    return list(dict.fromkeys(found))
+
+
+def integrability(parts: Iterable[sympy.Basic]) -> list[str]:
+    names = sorted({str(call.function) for call in map(Call.of, parts) if call})
+    smooth = (f"{name} is smooth, and it and its derivatives are integrable" for name in names)
+    return ["the expectations exist", *smooth]
 
 
 def check_distinct_names(symbols: list[sympy.Symbol]) -> None:

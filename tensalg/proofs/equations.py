@@ -3,12 +3,13 @@
 import collections
 import random
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
 import sympy
 
 from ..backends import polynomials as poly
-from ..backends.normal import Normalizer
+from ..backends.normal import Normalizer, is_zero
 from ..backends.polynomials import Budget, Polynomial
 from ..backends.symbols import Entry
 from ..errors import DivisionError
@@ -28,8 +29,25 @@ class Solver:
 
     def __init__(self, equations: Sequence[sympy.Expr], rng: random.Random, budget: Budget) -> None:
         self.ring, self.rng, self.budget, self.spread = Normalizer(budget), rng, budget, 3
-        self.equations = [self.ring.numerator(self.ring.convert(e)) for e in equations]
+        self.stated = equations
+        converted = (self._without_roots(self.ring.convert(e)) for e in equations)
+        self.equations = list(filter(None, converted))
         self.constrained = set().union(*map(self._symbols, self.equations))
+
+    def _without_roots(self, equation: Polynomial) -> Polynomial:
+        """Turn a + b √(sum) = 0 into a² = b² · sum, whose solutions are checked at the end."""
+        equation = self.ring.numerator(equation)
+        for g in sorted(poly.generators(equation), reverse=True):
+            _, _, base, exponent = self.ring.generators[g]
+            if (
+                exponent == {(): Fraction(1, 2)}
+                and isinstance(base, sympy.Add)
+                and base.free_symbols
+            ):
+                mirrored = self._at(equation, {g: {(g,): -1}})
+                if mirrored not in (equation, poly.scale(equation, -1)):
+                    equation = self.ring.numerator(poly.multiply(equation, mirrored, self.budget))
+        return equation
 
     def _symbols(self, polynomial: Polynomial) -> set[sympy.Symbol]:
         expressions = (self.ring.generators[g].expression for g in poly.generators(polynomial))
@@ -54,7 +72,7 @@ class Solver:
                 equations, values = self._substituted(equations, point), values | found
         except DivisionError as error:
             raise NoValue from error
-        if equations:
+        if equations or not all(map(is_zero, map(Evaluator(values, self.budget), self.stated))):
             raise NoValue
         return values
 

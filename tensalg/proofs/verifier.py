@@ -8,9 +8,11 @@ from ..backends import exact
 from ..errors import LimitError
 from ..forms import measure
 from ..forms.base import Form
+from ..forms.indexed import Indexed
 from ..forms.promotion import as_form, unify
 from ..tensor import Tensor, check_same_shape, is_zero_literal, wrap
 from .entrywise import EntrywiseProof
+from .general import GeneralProof
 from .verdict import Verdict
 
 
@@ -45,6 +47,9 @@ def verify(lhs: Any, rhs: Any, given: Iterable[tuple[Any, Any]] = ()) -> Verdict
     hypotheses = [_sides(*pair) for pair in _pairs(given)]
     if not all(first.exact for first, _ in hypotheses):
         raise TypeError("A hypothesis must be exact. Write it with symbols, integers or fractions.")
+    if any(first.indexed for first, _ in [(left, right), *hypotheses]):
+        pairs = [(Indexed.lift(a), Indexed.lift(b)) for a, b in [(left, right), *hypotheses]]
+        return GeneralProof(*pairs[0], pairs[1:]).verdict()
     if not left.exact:
         return _compare_floats(left, right, bool(hypotheses))
     try:

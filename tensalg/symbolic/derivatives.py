@@ -1,6 +1,7 @@
 """Derivatives of tensors by tensors of symbols."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,17 @@ import sympy
 
 from ..backends import exact
 from ..backends.numeric import Array
+from ..backends.symbols import Entry
 from ..checks import as_integer, check_order, check_size
 from ..forms.dense import Dense
+from ..forms.indexed import Indexed
 from ..forms.promotion import as_form
 from ..forms.symmetric import from_entries
+from ..indexed.arithmetic import add, outer
+from ..indexed.calculus import Derivative
+from ..indexed.lifting import lift
+from ..indexed.symbols import as_named, check_distinct_names
+from ..indexed.terms import Expression
 from ..tensor import result
 
 
@@ -39,6 +47,8 @@ def grad(f: Any, x: Any, order: int = 1) -> Any:
     [[2*y, 2*x], [2*x, 0]]
     """
     order = as_integer(order, "order", minimum=0)
+    if as_form(f).indexed or as_form(x).indexed:
+        return result(_indexed_grad(Indexed.lift(as_form(f)), x, order))
     variables = read_variables(x)
     entries = as_form(as_form(f), exact=True).dense()
     check_order(max(order, entries.ndim + order * variables.ndim))
@@ -55,6 +65,39 @@ def grad(f: Any, x: Any, order: int = 1) -> Any:
         from_entries(len(symbols), order, functools.partial(derivative, e)) for e in entries.flat
     ]
     return result(Dense(np.stack(blocks).reshape(shape) if blocks else np.empty(shape, object)))
+
+
+def _indexed_grad(f: Indexed, x: Any, order: int) -> Indexed:
+    expression, by = f.expression, Indexed.lift(as_form(x)).expression
+    check_order(max(order, len(f.shape) + order * len(by.shape)))
+    atom = as_named(by)
+    if as_form(x).indexed and (atom is None or (atom.head.is_symmetric and len(by.shape) > 1)):
+        raise TypeError(
+            "At symbolic sizes the variable must be a whole symbol that is not symmetric. "
+            "Differentiate by a general one, and then index or symmetrize."
+        )
+    if atom:
+        check_distinct_names(expression, by)
+        step: Callable[[Expression], Expression] = Derivative(atom, by.shape)
+    else:
+        variables = read_variables(x)
+        exact.check_look_alikes(list(variables.flat), expression.free_symbols())
+        if any(isinstance(v, Entry) or v in f.open_sizes() for v in variables.flat):
+            raise TypeError(
+                "At symbolic sizes, the variables are whole symbols, or scalars that are not sizes."
+            )
+        units = np.eye(variables.size, dtype=int).reshape(-1, *variables.shape)
+        parts = [
+            (Derivative(v), lift(exact.from_values(np.asarray(unit))))
+            for v, unit in zip(variables.flat, units, strict=True)
+        ]
+
+        def step(current: Expression) -> Expression:
+            return add(*(outer(derivative(current), unit) for derivative, unit in parts))
+
+    for _ in range(order):
+        expression = step(expression)
+    return f.derived(expression)
 
 
 def read_variables(x: Any) -> Array:

@@ -1,0 +1,207 @@
+"""A tensor whose sizes may be symbols, held in index normal form."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+import sympy
+from sympy.core.symbol import Str
+
+from ..backends import EXACT, exact
+from ..backends.contraction import Labels
+from ..backends.numeric import Array
+from ..backends.symbols import Provided
+from ..checks import is_symbolic
+from ..errors import DivisionError, LimitError
+from ..indexed import arithmetic, functions
+from ..indexed.deciding import Decision
+from ..indexed.evaluation import ExactValues
+from ..indexed.lifting import lift
+from ..indexed.matrices import flattening
+from ..indexed.printing import as_latex
+from ..indexed.substitution import fixed_index
+from ..indexed.symbols import Named
+from ..indexed.terms import Expression
+from .base import Form, Index, Operands, Term
+from .dense import Dense
+
+
+class Note(NamedTuple):
+    """Something that a verdict must report about how a tensor was derived.
+
+    `kind` is "step", "assumption", "boundary", "nonzero" or "zero". The last two say so of
+    `subject`, and one that is zero serves as a hypothesis. `text` has a ``{}`` for the subject.
+    """
+
+    kind: str
+    text: str
+    subject: Expression | None = None
+
+
+class Indexed(Form):
+    """Its operands are forms of its own kind, so it adds methods for what others do on arrays."""
+
+    __slots__ = ("expression", "notes")
+    name = "index expression"
+    indexed = True
+
+    def __init__(self, expression: Expression, notes: Iterable[Note] = ()) -> None:
+        self.expression, self.notes = expression, tuple(dict.fromkeys(notes))
+        self.shape, self.dtype = expression.shape, EXACT
+
+    @staticmethod
+    def lift(form: Form) -> "Indexed":
+        return form if isinstance(form, Indexed) else Indexed(lift(exact.from_values(form.dense())))
+
+    def derived(self, expression: Expression, *others: Any) -> "Indexed":
+        """A result that rests on this form and on others, and keeps all their notes."""
+        return Indexed(expression, (note for form in (self, *others) for note in form.notes))
+
+    def open_sizes(self) -> set[sympy.Symbol]:
+        """The symbols in sizes and in indices."""
+        values = [*self.expression.sizes(), *(index.value for index in self.expression.fixed)]
+        return set().union(*(value.free_symbols for value in values if is_symbolic(value)))
+
+    def refuse(self) -> NoReturn:
+        heads = [atom.head for atom in self.expression.atoms]
+        symbols = {head.name for head in heads if isinstance(head, Named) and not head.depth}
+        sizes = ", ".join(sorted(map(str, self.open_sizes())))
+        rest = f" For numbers, {', '.join(sorted(symbols))} need values too." if symbols else ""
+        raise ValueError(
+            f"This needs the tensor's entries, but these sizes or indices have no value: {sizes}. "
+            f"Give them integers with subs, or compile the tensor with lambdify.{rest}"
+        )
+
+    def dense(self) -> Array:
+        if self.open_sizes():
+            self.refuse()
+        entries = ExactValues({})(self.expression)
+        for words in (Str(note.text) for note in self.notes if note.kind == "boundary"):
+            entries = exact.each(functools.partial(Provided, condition=words), entries)
+        return entries
+
+    build = dense
+
+    def terms(self) -> Iterator[Term]:
+        return Dense(self.dense()).terms()
+
+    def multilinear(self, operands: Operands) -> Form:
+        return Dense(self.dense()).multilinear(operands)
+
+    def columnwise(self, matrices: Operands) -> Array:
+        return Dense(self.dense()).columnwise(matrices)
+
+    def convert(self, function: Callable[[Array], Array]) -> Form:
+        return Dense(function(self.dense()))
+
+    def permute(self, axes: Sequence[int]) -> Form:
+        return self.derived(arithmetic.permute(self.expression, axes))
+
+    def scale(self, factor: Array) -> Form:
+        return self.derived(arithmetic.outer(lift(np.asarray(factor)), self.expression))
+
+    def take(self, index: Index) -> Form:
+        form: Indexed = self
+        for axis, (at, size) in reversed(list(enumerate(zip(index, self.shape, strict=True)))):
+            if isinstance(at, slice) and at == slice(None):
+                continue
+            modes = list(range(len(form.shape)))
+            if not isinstance(at, slice | np.ndarray):
+                label = fixed_index(sympy.S.One * at, size)
+                notes = (
+                    [Note("assumption", f"0 ≤ {label.value} < {size}")]
+                    if is_symbolic(size - at)
+                    else []
+                )
+                taken = arithmetic.take(form.expression, [*[None] * axis, label])
+                form = Indexed(taken, [*form.notes, *notes])
+            elif is_symbolic(size):
+                raise IndexError(
+                    f"Mode {axis + 1} has the symbolic size {size}, so it takes one index or ':'."
+                )
+            else:
+                rows = lift(exact.from_values(np.eye(size, dtype=int)[at]))
+                operands = [(form.expression, modes), (rows, (len(modes), axis))]
+                form = form.derived(
+                    arithmetic.contract(operands, [*modes[:axis], len(modes), *modes[axis + 1 :]])
+                )
+        return form
+
+    def add(self, others: Sequence[Any]) -> "Indexed":
+        return self.derived(
+            arithmetic.add(self.expression, *(o.expression for o in others)), *others
+        )
+
+    def contract(
+        self, others: Sequence[Any], inputs: Sequence[Labels], output: Labels
+    ) -> "Indexed":
+        operands = list(zip((form.expression for form in (self, *others)), inputs, strict=True))
+        return self.derived(arithmetic.contract(operands, output), *others)
+
+    def apply(self, function: Callable[[Any], Any]) -> "Indexed":
+        if isinstance(function, np.ufunc):
+            raise TypeError(f"NumPy's {function.__name__} cannot take symbols. Use SymPy's.")
+        slot = sympy.Dummy("t", **functions.assumptions_of(self.expression))
+        formula = exact.as_entry(function(slot), any_float=False)
+
+        def at_entries(formula: sympy.Expr) -> Expression:
+            return arithmetic.entrywise(
+                lambda e: functions.from_formula(formula, {slot: e}), self.expression
+            )
+
+        # A divisor may cancel later, so it is noted now.
+        powers = sorted(formula.atoms(sympy.Pow), key=sympy.default_sort_key)
+        divisors = [
+            p.base for p in powers if not p.exp.is_nonnegative and p.base.is_zero is not False
+        ]
+        notes = [Note("nonzero", "{} ≠ 0", at_entries(divisor)) for divisor in divisors]
+        return Indexed(at_entries(formula), [*self.notes, *notes])
+
+    def norm(self) -> Form:
+        modes = tuple(range(len(self.shape)))
+        is_real = functions.assumptions_of(self.expression)
+        other = self if is_real else self.apply(sympy.conjugate)
+        square = self.contract([other], [modes, modes], ())
+        return square.apply(sympy.sqrt)
+
+    def symmetrize(self) -> Form:
+        expression, modes = self.expression, range(len(self.shape))
+        for last in modes[1:]:
+            swaps = (
+                [last if m == axis else axis if m == last else m for m in modes]
+                for axis in range(last + 1)
+            )
+            total = arithmetic.add(*(arithmetic.permute(expression, axes) for axes in swaps))
+            expression = arithmetic.scale(total, sympy.Rational(1, last + 1))
+        return self.derived(expression)
+
+    def grouped(self, groups: Sequence[Sequence[int]]) -> Form:
+        """Join each group of modes into one, in which the last varies fastest."""
+        order = len(self.shape)
+        tables = [
+            (flattening([self.shape[m] for m in group]), (order + at, *group))
+            for at, group in enumerate(groups)
+        ]
+        joined = arithmetic.contract(
+            [(self.expression, range(order)), *tables], range(order, order + len(groups))
+        )
+        return self.derived(joined)
+
+    def latex(self) -> str:
+        return as_latex(self.expression)
+
+    def facts(self) -> list[tuple[Expression, Expression, str]]:
+        """The equations that the derivation took for granted."""
+        zeros = [
+            (note.subject, note.text) for note in self.notes if note.kind == "zero" and note.subject
+        ]
+        return [(subject, Expression(subject.shape, {}), text) for subject, text in zeros]
+
+    def equals(self, other: Any) -> bool:
+        gap = self.derived(arithmetic.subtract(self.expression, other.expression), other)
+        with contextlib.suppress(LimitError, DivisionError):
+            decision = Decision(gap.expression, gap.facts())
+            return decision.by_rewriting() or decision.by_search()
+        return False

@@ -1,0 +1,111 @@
+"""`subs` on a tensor with symbolic sizes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy
+
+from ..backends import exact
+from ..backends.symbols import Entry
+from ..checks import as_integer, as_size, is_symbolic
+from ..errors import ShapeError
+from ..indexed.substitution import Substitution
+from ..indexed.symbols import as_named, resized
+from ..indexed.terms import Size
+from . import measure
+from .base import Form
+from .dense import Dense
+from .indexed import Indexed
+from .promotion import as_form
+
+Pairs = list[tuple[Any, Any]]
+
+
+def substitute(form: Indexed, pairs: Pairs, at_fixed_sizes: Callable[[Form, Pairs], Form]) -> Form:
+    """Replace what can be replaced. Once no size is open, the result is an ordinary tensor."""
+    expression = form.expression
+    scalars = [(key, value) for key, value in pairs if isinstance(key, sympy.Symbol)]
+    exact.check_look_alikes([key for key, _ in scalars], expression.free_symbols())
+    tensors = [(as_form(key), as_form(value)) for key, value in pairs if _is_tensor(key)]
+    open_sizes = form.open_sizes()
+    sizes = {key: _integer(key, value, form) for key, value in scalars if key in open_sizes}
+    for key, value in tensors:
+        infer_sizes(key.shape, value.shape, sizes)
+    resize = Substitution(sizes, {})
+    rest = [(k, v) for k, v in pairs if not _is_tensor(k) and k not in sizes]
+    sized = _changed(form, resize)
+    given = [as_form(v) for k, v in rest if not isinstance(k, type)] + [
+        value for _, value in tensors
+    ]
+    if not sized.open_sizes() and not any(value.indexed for value in given):
+        keys = [_changed(key, resize) if isinstance(key, Indexed) else key for key, _ in tensors]
+        fixed = [(Dense(key.dense()), value) for key, (_, value) in zip(keys, tensors, strict=True)]
+        return at_fixed_sizes(Dense(sized.dense()), rest + fixed)
+    values, replacements = dict(sizes), {}
+    for key, value in rest:
+        if isinstance(key, Entry) or not isinstance(key, sympy.Symbol | type):
+            raise ValueError(
+                f"{key} can be replaced only once these sizes have values: "
+                f"{', '.join(sorted(map(str, sized.open_sizes())))}. Or replace a whole symbol."
+            )
+        if isinstance(key, type):
+            values[key] = value
+        elif as_form(value).shape:
+            raise ShapeError(
+                f"Cannot replace the scalar {key} by values of shape {as_form(value).shape}."
+            )
+        elif as_form(value).indexed:
+            tensors.append((Dense(np.array(key)), as_form(value)))
+        else:
+            values[key] = exact.from_values(as_form(value).dense())[()]
+    lifted = [(key, _changed(Indexed.lift(value), resize)) for key, value in tensors]
+    for key, value in lifted:
+        replacements[_target(key, value)] = value.expression
+    return _changed(form, Substitution(values, replacements), *(value for _, value in lifted))
+
+
+def _is_tensor(key: Any) -> bool:
+    return not isinstance(key, sympy.Expr | type)
+
+
+def _integer(key: sympy.Symbol, value: Any, form: Indexed) -> sympy.Expr:
+    is_size = any(is_symbolic(size) and size.has(key) for size in form.expression.sizes())
+    return sympy.S.One * (
+        as_size(value, minimum=1)
+        if is_size
+        else value
+        if is_symbolic(value)
+        else as_integer(value, "An index")
+    )
+
+
+def infer_sizes(shape: tuple[Size, ...], found: tuple[Size, ...], sizes: dict[Any, Any]) -> None:
+    """Give size symbols the values that a replacement's shape implies."""
+    for size, value in zip(shape, found, strict=False):
+        if isinstance(size, sympy.Symbol) and size != value:
+            sizes.setdefault(size, sympy.S.One * value)
+    expected, actual = (tuple(resized(size, sizes) for size in own) for own in (shape, found))
+    if expected != actual:
+        known = "" if expected == shape else f", which is {expected} here,"
+        raise ShapeError(
+            f"Cannot replace symbols of shape {shape}{known} by values of shape {found}."
+        )
+
+
+def _target(key: Form, value: Indexed) -> Any:
+    if not key.shape and not key.indexed:
+        return key.dense()[()]
+    atom = as_named(Indexed.lift(key).expression)
+    if atom is None:
+        raise TypeError(
+            "At symbolic sizes, subs replaces whole symbols, as made by tensalg.symbol."
+        )
+    if atom.head.is_symmetric and not measure.is_symmetric(value):
+        raise ValueError("A symmetric symbol needs symmetric values.")
+    return atom
+
+
+def _changed(form: Indexed, substitution: Substitution, *others: Indexed) -> Indexed:
+    notes = [n._replace(subject=n.subject and substitution(n.subject)) for n in form.notes]
+    return Indexed(substitution(form.expression), [*notes, *(n for o in others for n in o.notes)])

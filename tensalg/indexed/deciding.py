@@ -1,0 +1,74 @@
+"""Deciding that an expression is zero, by the cheapest means first."""
+
+from collections.abc import Callable, Sequence
+
+import sympy
+
+from ..backends.normal import is_zero
+from ..backends.polynomials import Budget
+from .arithmetic import subtract
+from .fields import multiplied_out
+from .rewriting import Rewriter
+from .summands import Scalars, summands, unrolled
+from .terms import Expression
+
+Hypothesis = tuple[Expression, Expression, str]
+
+
+class Decision:
+    """An attempt to show a difference to be zero. `residual` is what is left of it so far.
+
+    `follows(scalar, zeros)` says whether a scalar vanishes wherever the others do.
+    """
+
+    def __init__(
+        self,
+        difference: Expression,
+        given: Sequence[Hypothesis],
+        follows: Callable[[sympy.Expr, list[sympy.Expr]], bool] = lambda value, zeros: is_zero(
+            value
+        ),
+    ) -> None:
+        self.residual, self.given, self.follows = difference, given, follows
+        self.rewriter = Rewriter(Budget())
+        self.means: list[str] = []
+
+    def by_rewriting(self) -> bool:
+        self.residual = multiplied_out(self.residual)
+        given = [(multiplied_out(a), multiplied_out(b), source) for a, b, source in self.given]
+        self.rewriter.assume_identities(
+            self.residual, *(side for pair in given for side in pair[:2])
+        )
+        self.rewriter.assume(given)
+        self.residual = self.rewriter.reduce(self.residual)
+        return not self.residual.terms or self._by_summands(self.residual)
+
+    def by_search(self) -> bool:
+        if self.rewriter.equations and self.rewriter.in_span(self.residual):
+            self.means.append(
+                "What is left is a linear combination of instances of the hypotheses."
+            )
+            return True
+        if not any(isinstance(size, int) for size in self.residual.sizes()):
+            return False
+        self.rewriter.assume(
+            [(unrolled(subtract(a, b)), Expression(a.shape, {}), s) for a, b, s in self.given]
+        )
+        rest = self.rewriter.reduce(unrolled(self.residual))
+        self.means.append("The sums of a fixed length are written out.")
+        return not rest.terms or self._by_summands(rest)
+
+    def _by_summands(self, residual: Expression) -> bool:
+        scalars = Scalars()
+        equations = [(scalars(e), source) for e, source in self.rewriter.equations if not e.shape]
+        for summand in summands(residual, scalars):
+            related = [] if is_zero(summand) else equations
+            if is_zero(summand) or (
+                related and self.follows(summand, [zero for zero, _ in related])
+            ):
+                self.rewriter.uses.update({source: 1 for _, source in related})
+                self.means.append(
+                    "Under its sums, what is left is zero as an identity between scalars."
+                )
+                return True
+        return False

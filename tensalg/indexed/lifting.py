@@ -1,0 +1,37 @@
+"""Exact tensors of fixed size as expressions."""
+
+import numpy as np
+import sympy
+
+from ..backends.numeric import Array
+from ..backends.symbols import Entry
+from .arithmetic import collect, graft, identity, outer
+from .functions import from_formula
+from .symbols import named
+from .terms import Expression, Fixed, Term
+
+
+def lift(array: Array) -> Expression:
+    """A whole symbol or a multiple of the identity as such; anything else entry by entry."""
+    first = array.flat[0] if array.size else None
+    if isinstance(first, Entry) and array.ndim == len(first.position):
+        name, positive = first.tensor_name, bool(first.is_positive)
+        if all(
+            array[index] == Entry.at(name, index, positive) for index in np.ndindex(array.shape)
+        ):
+            return named(name, array.shape, positive=positive)
+    is_square = array.ndim == 2 and len(array) == array.shape[1] > 0
+    if is_square and all(
+        entry == (first if i == j else 0) for (i, j), entry in np.ndenumerate(array)
+    ):
+        return outer(from_formula(first, {}), identity(len(array)))
+    pieces = [
+        piece
+        for index, entry in np.ndenumerate(array)
+        for piece in graft(
+            Term((), tuple(Fixed(sympy.Integer(at), None) for at in index), ()),
+            sympy.S.One,
+            (from_formula(entry, {}), ()),
+        )
+    ]
+    return collect(array.shape, pieces)

@@ -1,0 +1,189 @@
+"""Reducing an expression by equations that are known to hold."""
+
+import collections
+from collections.abc import Iterable
+
+import sympy
+
+from ..backends.polynomials import Budget
+from .arithmetic import TERM_STEPS, collect, contract, map_arguments, scale, subtract
+from .rules import Rule, rewrites, solve_for, swapped_products
+from .substitution import Substitution
+from .symbols import as_named
+from .terms import Atom, Expression, Term, term_key
+
+SEARCH_DEPTH = 4
+SEARCHED_TERMS = 600
+MOST_EQUATIONS = 50
+
+
+def weight(term: Term) -> tuple[sympy.Expr, int, str]:
+    """An order on terms in which rewriting goes down: by degree, then by the number of sums."""
+    degree = sympy.S.Zero
+    for atom, _, power in term.factors:
+        inner = max(
+            (weight(t)[0] for argument in atom.arguments for t in argument.terms), default=0
+        )
+        degree += (1 + inner) * (abs(power) if power.is_Rational else 1)
+    return degree, len(term.summed), term_key(term)
+
+
+class Rewriter:
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.definitions: list[tuple[Atom, Expression, str]] = []
+        self.equations: list[tuple[Expression, str]] = []
+        self.rules: list[Rule] = []
+        self.uses: dict[str, int] = collections.Counter()
+        # What was concluded by swapping square factors, each with the source of its premise.
+        self.swaps: list[tuple[Rule, str]] = []
+        self._reduced: dict[Expression, Expression] = {}
+
+    def assume(self, hypotheses: Iterable[tuple[Expression, Expression, str]]) -> None:
+        """Take in equations. One that defines a symbol eliminates it from all the others."""
+        others = []
+        for *sides, source in hypotheses:
+            left, right = map(self._defined, sides)
+            for symbol, value in ((left, right), (right, left)):
+                if (atom := as_named(symbol)) and atom not in value.atoms:
+                    self.definitions.append((atom, value, source))
+                    if atom.head.is_symmetric and len(value.shape) > 1:
+                        others += _symmetry_of(value, source)
+                    break
+            else:
+                others.append((subtract(left, right), source))
+        for equation, source in others:
+            self._include(self._defined(equation), source)
+        self.uses.clear()
+
+    def assume_identities(self, *expressions: Expression) -> None:
+        """Take in what the atoms' own definitions say, such as Σ Σ⁻¹ = I."""
+        for atom in sorted(set().union(*(e.atoms for e in expressions)), key=lambda atom: atom.key):
+            for equation in atom.head.identities(atom):
+                self._include(equation, "", swap=False)
+
+    def _defined(self, expression: Expression) -> Expression:
+        for atom, value, source in self.definitions:
+            if atom in expression.atoms:
+                self.uses[source] += 1
+                expression = Substitution({}, {atom: value})(expression)
+        return expression
+
+    def _include(self, equation: Expression, source: str, swap: bool = True) -> Rule | None:
+        if not (reduced := self.reduce(equation)).terms:
+            return None
+        self.equations += [(form, source) for form in dict.fromkeys([equation, reduced])]
+        self._reduced = {}
+        # Off the diagonals the heaviest term may be absent, so each kind of entry gets its rule.
+        leads = {term.output: term for term in sorted(reduced.terms, key=_rank)}
+        top = max(reduced.terms, key=_rank)
+        found = [solve_for(term, reduced, source) for term in dict.fromkeys([top, *leads.values()])]
+        rules = [rule for rule in found if rule and _descends(rule)]
+        self.rules += rules
+        if swap and rules:
+            for swapped in swapped_products(rules[0]):
+                name = f"consequence {len(self.equations)}"
+                if len(self.equations) < MOST_EQUATIONS and (rule := self._include(swapped, name)):
+                    self.swaps.append((rule, source))
+        return rules[0] if rules else None
+
+    def reduce(self, expression: Expression) -> Expression:
+        """Apply rules, also inside functions, as long as they lead to lighter terms."""
+        if not self.rules and not self.definitions:
+            return expression
+        if expression not in self._reduced:
+            current = self._defined(expression)
+            while True:
+                current = map_arguments(current, self.reduce)
+                steps = [
+                    (self._step(term, current.shape), term, c) for term, c in current.terms.items()
+                ]
+                if all(step is None for step, _, _ in steps):
+                    break
+                current = collect(
+                    current.shape,
+                    (
+                        (new, c * factor)
+                        for step, term, c in steps
+                        for new, factor in (step.terms.items() if step is not None else [(term, 1)])
+                    ),
+                )
+            self._reduced[expression] = current
+        return self._reduced[expression]
+
+    def _step(self, term: Term, shape: tuple) -> Expression | None:
+        self.budget.spend(TERM_STEPS)
+        for rule in self.rules:
+            for result in rewrites(rule, term, shape):
+                self.budget.spend(TERM_STEPS * (1 + len(result.terms)))
+                if all(_rank(new) < _rank(term) for new in result.terms):
+                    self.uses[rule.source] += 1
+                    return result
+        return None
+
+    def is_contradictory(self) -> bool:
+        """Whether some equation has come down to a non-zero constant, such as I = 0."""
+        return any(
+            len(equation.terms) == 1 and not term.factors and coefficient.is_zero is False
+            for equation, _ in self.equations
+            for term, coefficient in equation.terms.items()
+        )
+
+    def in_span(self, goal: Expression) -> bool:
+        """Whether the goal is a linear combination of instances of the equations.
+
+        This needs no direction for the equations, so it finds what `reduce` walks past.
+        """
+        every = (solve_for(term, eq, source) for eq, source in self.equations for term in eq.terms)
+        rules = [rule for rule in every if rule]
+        rows: dict[Term, tuple[Expression, frozenset[str]]] = {}
+        seen, frontier = set(goal.terms), list(goal.terms)
+
+        def remainder(
+            row: Expression, sources: frozenset[str]
+        ) -> tuple[Expression, frozenset[str]]:
+            while pivots := [term for term in row.terms if term in rows]:
+                pivot = min(pivots, key=list(rows).index)
+                self.budget.spend(20 * (len(row.terms) + len(rows[pivot][0].terms)) + len(rows))
+                row, sources = (
+                    subtract(row, scale(rows[pivot][0], row.terms[pivot])),
+                    sources | rows[pivot][1],
+                )
+            return row, sources
+
+        for _ in range(SEARCH_DEPTH):
+            reached, frontier = frontier, []
+            for term, rule in ((term, rule) for term in reached for rule in rules):
+                for result in rewrites(rule, term, goal.shape):
+                    self.budget.spend(TERM_STEPS * (1 + len(result.terms)))
+                    new = [t for t in result.terms if t not in seen and len(seen) < SEARCHED_TERMS]
+                    seen.update(new)
+                    frontier += new
+                    relation = subtract(Expression(goal.shape, {term: sympy.S.One}), result)
+                    row, sources = remainder(relation, frozenset([rule.source]))
+                    if safe := [t for t, c in row.terms.items() if c.is_zero is False]:
+                        pivot = max(safe, key=weight)
+                        rows[pivot] = scale(row, 1 / row.terms[pivot]), sources
+            rest, sources = remainder(goal, frozenset())
+            if not rest.terms:
+                self.uses.update(dict.fromkeys(sources, 1))
+                return True
+        return False
+
+
+def _rank(term: Term) -> tuple:
+    """`weight`, but positive symbols count only after everything else."""
+    heavy = tuple(
+        f for f in term.factors if f.atom.arguments or "positive" not in f.atom.assumptions
+    )
+    return weight(term._replace(factors=heavy))[0], *weight(term)
+
+
+def _descends(rule: Rule) -> bool:
+    return all(_rank(term)[:3] <= _rank(rule.pattern)[:3] for term in rule.replacement.terms)
+
+
+def _symmetry_of(value: Expression, source: str) -> list[tuple[Expression, str]]:
+    modes = list(range(len(value.shape)))
+    generators = dict.fromkeys([(1, 0, *modes[2:]), (*modes[1:], 0)])
+    return [(subtract(value, contract([(value, modes)], axes)), source) for axes in generators]

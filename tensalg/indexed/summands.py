@@ -1,0 +1,134 @@
+"""Showing that an expression is zero by showing that what stands under its sums is zero.
+
+The summand is an ordinary scalar, so the exact backend can clear its denominators and relate
+its functions, which the index normal form alone does not do.
+"""
+
+import collections
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Iterator
+
+import sympy
+
+from ..backends.polynomials import Budget
+from .arithmetic import (
+    TERM_STEPS,
+    Piece,
+    collect,
+    graft,
+    map_arguments,
+    product_of,
+    relabelled,
+    take,
+)
+from .canonical import components
+from .functions import Base, Exp, Function, assumptions_of, filled
+from .terms import Expression, Factor, Fixed, Label, Size, Term
+
+MOST_PLACEMENTS = 24
+
+
+class Scalars:
+    """Writes scalar expressions in SymPy, with a symbol for each entry and for each sum."""
+
+    def __init__(self, known: dict[Expression, sympy.Expr] | None = None) -> None:
+        self.symbols: dict[Expression, sympy.Expr] = dict(known or {})
+
+    def __call__(self, scalar: Expression) -> sympy.Expr:
+        if scalar in self.symbols:
+            return self.symbols[scalar]
+        return sympy.Add(*(c * self._term(term) for term, c in scalar.terms.items()))
+
+    def _term(self, term: Term) -> sympy.Expr:
+        return sympy.Mul(
+            *(
+                self._symbol(product_of(factors, term.sizes))
+                if labels
+                else self._factor(factors[0])
+                for factors, labels in components(term.factors, set(term.summed))
+            )
+        )
+
+    def _symbol(self, scalar: Expression) -> sympy.Expr:
+        if scalar not in self.symbols:
+            self.symbols[scalar] = sympy.Dummy(**assumptions_of(scalar))
+        return self.symbols[scalar]
+
+    def _factor(self, factor: Factor) -> sympy.Expr:
+        atom, labels, power = factor
+        if not isinstance(atom.head, Base | Exp | Function):
+            return self._symbol(product_of([Factor(atom, labels)], ())) ** power
+        arguments = [self(take(argument, labels)) for argument in atom.arguments]
+        if not isinstance(atom.head, Function):
+            return (
+                sympy.exp(power * arguments[0])
+                if isinstance(atom.head, Exp)
+                else arguments[0] ** power
+            )
+        return filled(atom.head.formula, atom.head.slots, arguments) ** power
+
+
+def summands(expression: Expression, scalars: Scalars) -> Iterator[sympy.Expr]:
+    """Scalars of which each, if it is zero, shows that the expression is zero."""
+    entry = take(expression, [Fixed.fresh(size) for size in expression.shape])
+    sizes = sorted({size for term in entry.terms for size in term.sizes}, key=str)
+    choices = [[_inside_functions(term) for term in entry.terms]]
+    for count in range(min(len(sizes), 3) + 1):
+        for chosen in itertools.combinations(sizes, count):
+            choices.append(
+                [tuple(l for l, n in enumerate(t.sizes) if n in chosen) for t in entry.terms]
+            )
+    for opened in dict.fromkeys(map(tuple, choices)):
+        if (summand := _under_common_sums(entry, opened)) is not None:
+            yield scalars(summand)
+
+
+def _inside_functions(term: Term) -> tuple[int, ...]:
+    labels = {
+        l for f in term.factors if f.atom.arguments or not f.power.is_integer for l in f.labels
+    }
+    return tuple(label for label in range(len(term.sizes)) if label in labels)
+
+
+def _under_common_sums(entry: Expression, opened: tuple[tuple[int, ...], ...]) -> Expression | None:
+    """Put all terms under one set of sums, averaged over the ways to match their indices to it."""
+    needs = [
+        collections.Counter(t.sizes[l] for l in ls)
+        for t, ls in zip(entry.terms, opened, strict=True)
+    ]
+    most: collections.Counter[Size] = functools.reduce(operator.or_, needs, collections.Counter())
+    common = [Fixed.fresh(size) for size in most.elements()]
+    pieces: list[Piece] = []
+    for (term, coefficient), labels, need in zip(entry.terms.items(), opened, needs, strict=True):
+        count = math.prod(math.perm(most[size], n) for size, n in need.items())
+        if count > MOST_PLACEMENTS:
+            return None
+        share = coefficient / count / sympy.Mul(*(most - need).elements())
+        sizes = tuple(1 if label in labels else size for label, size in enumerate(term.sizes))
+        options = [[index for index in common if index.size == term.sizes[l]] for l in labels]
+        for placed in (p for p in itertools.product(*options) if len(set(p)) == len(p)):
+            names: dict[Label, Label] = dict(zip(labels, placed, strict=True))
+            moved = relabelled(term, names)
+            pieces += graft(moved._replace(sizes=sizes), share)
+    return collect((), pieces)
+
+
+def unrolled(expression: Expression) -> Expression:
+    """Write out each index of a fixed size, so that sums meet terms such as A[:, 0]."""
+    pieces: list[Piece] = []
+    for term, coefficient in map_arguments(expression, unrolled).terms.items():
+        labels = [label for label, size in enumerate(term.sizes) if isinstance(size, int)]
+        Budget().spend(
+            TERM_STEPS * len(expression.terms) * math.prod(term.sizes[l] for l in labels)
+        )
+        sizes = tuple(1 if isinstance(size, int) else size for size in term.sizes)
+        for values in itertools.product(*(range(term.sizes[label]) for label in labels)):
+            names: dict[Label, Label] = {
+                l: Fixed(sympy.Integer(v), None) for l, v in zip(labels, values, strict=True)
+            }
+            moved = relabelled(term, names)
+            pieces += graft(moved._replace(sizes=sizes), coefficient)
+    return collect(expression.shape, pieces)

@@ -1,0 +1,85 @@
+"""Named tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sympy
+
+from ..checks import as_size
+from .arithmetic import whole
+from .terms import Atom, Expression, Head, Size
+
+
+@dataclass(frozen=True)
+class Named(Head):
+    """A tensor of real symbols.
+
+    A symbol of fixed shape has None for each size, as its lone entries do not know the shape.
+    A `depth` above 0 marks the variable of an expectation, which no substitution can reach.
+    """
+
+    name: str
+    sizes: tuple[Size | None, ...]
+    symmetric: bool = False
+    positive: bool = False
+    depth: int = 0
+
+    @property
+    def shape(self) -> tuple[Size, ...]:
+        return self.sizes
+
+    @property
+    def is_symmetric(self) -> bool:
+        return self.symmetric
+
+    def assumptions(self, arguments: Sequence[Expression]) -> dict[str, bool]:
+        return {"positive": True} if self.positive else {"real": True}
+
+    def substitute(self, values: dict[Any, Any]) -> "Named":
+        sizes = [None if size is None else resized(size, values) for size in self.sizes]
+        return replace(self, sizes=stored_sizes(sizes))
+
+
+def resized(size: Size, values: dict[Any, Any]) -> Size:
+    return size if isinstance(size, int) else as_size(size.xreplace(values))
+
+
+def stored_sizes(shape: Sequence[Size]) -> tuple[Size | None, ...]:
+    is_fixed = not any(isinstance(size, sympy.Basic) for size in shape)
+    return (None,) * len(shape) if is_fixed else tuple(shape)
+
+
+def named(
+    name: str, shape: Sequence[Size], symmetric: bool = False, positive: bool = False
+) -> Expression:
+    return whole(
+        Atom(Named(name, stored_sizes(shape), symmetric and len(shape) > 1, positive)), shape
+    )
+
+
+def as_named(expression: Expression) -> Atom | None:
+    """The symbol that an expression is, with its modes in their own order."""
+    atoms = list(expression.atoms)
+    if len(atoms) != 1 or not isinstance(atoms[0].head, Named):
+        return None
+    return (
+        atoms[0]
+        if len(atoms[0].head.shape) == len(expression.shape)
+        and whole(atoms[0], expression.shape) == expression
+        else None
+    )
+
+
+def check_distinct_names(*expressions: Expression) -> None:
+    """Refuse two different symbols of one name, which would share entries at fixed sizes."""
+    seen: dict[tuple[str, int], Named] = {}
+    for atom in sorted(set().union(*(e.atoms for e in expressions)), key=lambda atom: atom.key):
+        head = atom.head
+        if not isinstance(head, Named) or head.depth:
+            continue
+        if seen.setdefault((head.name, len(head.sizes)), head) != head:
+            raise ValueError(
+                f"Two different symbols are named {head.name}: their sizes, symmetry or sign "
+                "differ. Create the symbol once, or give one of them another name."
+            )
