@@ -189,6 +189,9 @@ class Tensor:
     def __repr__(self) -> str:
         return describe(self._form)
 
+    def _latex(self, printer: Any) -> str:
+        return self._form.latex() if is_indexed(self._form) else printer._print(self.to_sympy())
+
     def _repr_latex_(self) -> str | None:
         return f"${self._form.latex()}$" if is_indexed(self._form) else None
 

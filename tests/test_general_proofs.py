@@ -213,6 +213,42 @@ def test_statements_that_are_on_no_list(lhs, rhs, given):
     assert_refuted(lhs + (u**lhs.order if set(lhs.shape) <= {d} else lhs), rhs, given)
 
 
+def test_gaussian_averages_depend_on_their_linear_forms_only():
+    expect, t = standard.expect, v @ x
+    assert_proved(expect(t.apply(sympy.cos)), (-(v @ v) / 2).apply(sympy.exp))
+    assert_proved(expect(t.apply(sympy.tanh)), 0)
+    assert_proved(expect(t.apply(sigma)), expect((u @ x).apply(sigma)), [(u @ u, v @ v)])
+    assert_refuted(expect(t.apply(sigma)), expect((u @ x).apply(sigma)))
+    assert_proved(expect(x[0].apply(sigma) * x[1].apply(sigma)), expect(x[0].apply(sigma)) ** 2)
+    step = t.apply(lambda s: sympy.Piecewise((1, s > 0), (0, True)))
+    assert expect((u @ x + step).apply(sympy.exp)) != expect((u @ x).apply(sympy.exp))
+    assert_proved(ta.Gaussian(mu, 2 * Sigma).score(1), ta.Gaussian(mu, Sigma).score(1) / 2)
+
+
+def test_hypotheses_on_scalars_sizes_and_indices():
+    a, b = sympy.symbols("a b", real=True)
+    eigenvectors = [(Sigma @ u, a * u), (Sigma @ v, b * v)]
+    assert_proved((a - b) * (u @ v), 0, eigenvectors)
+    assert not ta.verify(u @ v, 0, eigenvectors)
+    assert_proved(A @ A.T, ta.eye(d), [*orthonormal, (d, k)])
+    assert_proved(v[i], v[j], [(i, j)])
+    assert ta.verify(v.apply(sympy.log).apply(sympy.exp), v, [(v, 0)]).status == "undecided"
+
+
+def test_derivatives_by_parts_of_a_symbol():
+    assert ta.grad(v @ v, v[0]) == 2 * v[0]
+    assert ta.grad(v @ A @ w, A[:, j]) == w[j] * v
+    assert ta.grad(v @ M @ u, M.T) == u * v
+    B = ta.symbol("B", 3)
+    assert ta.grad((v * B).norm() ** 2, B[1]) == 2 * B[1] * (v @ v)
+
+
+def test_a_scalar_is_replaced_inside_functions_too():
+    c = ta.symbol("c")
+    replaced = v.apply(lambda t: sympy.Max(t, c)).subs({c: u @ u})
+    assert replaced.subs({u: [3], v: [1]}) == [9]
+
+
 def test_what_holds_at_small_sizes_only_is_refuted():
     square = M @ M
     cayley = square @ M - trace(M) * square + (trace(M) ** 2 - trace(square)) / 2 * M
@@ -254,11 +290,15 @@ def test_the_undecided_shows_its_residual():
         (lambda: ta.Gaussian(mu, -ta.eye(d)), "positive definite"),
         (lambda: ta.verify(v, ta.symbol("v", d, positive=True)), "named v"),
         (lambda: A.subs({d: 2, A: np.ones((3, 2))}), "shape"),
+        (lambda: ta.verify((B := ta.symbol("B", 3))[2] * v, 0, [(B[:2], 0)]), "two shapes"),
+        (lambda: (p := ta.Gaussian.standard(3)).expect((v * p.x[:2]).norm() ** 2), "two shapes"),
+        (lambda: ta.eye(d).apply(lambda t: 1 / t), "zero"),
+        (lambda: ta.einsum("i->", ta.eye(d)[:, j]).subs({d: 2, j: 5}), "out of range"),
         (lambda: v / (u @ v - v @ u), "zero"),
     ],
 )
 def test_errors(action, words):
-    with pytest.raises((ValueError, TypeError), match=words):
+    with pytest.raises((ValueError, TypeError, IndexError), match=words):
         action()
 
 

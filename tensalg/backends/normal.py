@@ -7,7 +7,7 @@ the expression is zero wherever it is defined.
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -174,7 +174,7 @@ class Normalizer:
         for factor in sympy.Mul.make_args(self._factored(base)):
             own, count = factor.as_base_exp()
             if factor.is_Rational and factor != 0:
-                primes = sympy.factorrat(abs(factor), limit=2**12).items()
+                primes = [*_small_factors(abs(factor.p), 1), *_small_factors(factor.q, -1)]
                 parts += [(sympy.Integer(prime), n * exponent) for prime, n in primes]
                 rest *= sympy.sign(factor)
             elif own.is_nonnegative and count.is_real:
@@ -297,6 +297,17 @@ class Normalizer:
         if left == right:
             return {}
         return self._shortened(poly.subtract(self.convert(left), self.convert(right)))
+
+
+def _small_factors(number: int, sign: int) -> Iterator[tuple[int, int]]:
+    """Small primes and their signed counts, and then what is left, as a square if it is one."""
+    for prime in sympy.sieve.primerange(2, min(number + 1, 2**12)):
+        if number % prime == 0:
+            count = sympy.multiplicity(prime, number)
+            number //= prime**count
+            yield prime, sign * count
+    root, is_square = sympy.integer_nthroot(number, 2)
+    yield (root, 2 * sign) if is_square else (number, sign)
 
 
 def _is_quick_to_factor(polynomial: Polynomial) -> bool:

@@ -37,6 +37,7 @@ from ..indexed.substitution import Substitution
 from ..indexed.symbols import Named, resized
 from ..indexed.terms import Atom, Expression, Fixed, Label, Size, Term
 from ..symbolic import gaussian_rule
+from ..symbolic.linear_forms import in_linear_forms
 from .indexed_rules import is_smooth, stein
 
 
@@ -177,8 +178,9 @@ class GaussianAverage(Average):
         grad, slope, rest = Derivative(self.x, (self.size,)), Expression((self.size,), {}), []
         for factor in term.factors:
             if isinstance(factor.atom.head, Exp):
-                own = scale(grad(take(factor.atom.arguments[0], factor.labels)), factor.power)
-                if self.x not in own.atoms:
+                exponent = scale(take(factor.atom.arguments[0], factor.labels), factor.power)
+                own = grad(exponent)
+                if self.x not in own.atoms and dot(own, self.vector) == exponent:
                     slope = add(slope, own)
                     continue
             rest.append(factor)
@@ -202,6 +204,15 @@ class GaussianAverage(Average):
             spread = contract([(grad(grad(integrand)), (0, 1)), (of(cov), (0, 1, *extra))], extra)
             total = add(total, scale(spread, sympy.S.Half))
         return self.build([total, mean, cov])
+
+    def as_scalar(self, arguments: Sequence[Expression], scalars: Any) -> sympy.Expr | None:
+        """Only the law of its linear forms matters, and that has a fixed size."""
+        found = in_linear_forms(self.x, *arguments)
+        if found is None:
+            return None
+        parameters = {symbol: scalars(value) for symbol, value in found.parameters.items()}
+        law = list(map(scalars, found.means)), [list(map(scalars, row)) for row in found.cov]
+        return self.rule(found.variables, *law)(found.formula.subs(parameters))
 
     def rule(self, x: list[sympy.Symbol], *law: Any) -> Callable[[sympy.Expr], sympy.Expr]:
         return gaussian_rule.GaussianRule(x, *law).expect

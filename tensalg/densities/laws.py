@@ -14,12 +14,12 @@ from ..indexed.fields import Kept, multiplied_out
 from ..indexed.functions import exponential, raise_to
 from ..indexed.matrices import Inverse, LogDeterminant
 from ..indexed.rewriting import Rewriter
-from ..indexed.symbols import as_named
+from ..indexed.symbols import as_named, check_distinct_names
 from ..indexed.terms import Expression, Fixed
 from .averages import GaussianAverage, WeightedAverage
 from .indexed_rules import by_parts, is_smooth
 
-STEIN = Note("step", "Gaussian expectations were reduced by E[(x − μ) f] = Σ E[∇f].")
+STEIN = Note("step", "Expectations were reduced by Stein's identity, E[(x − μ) f] = Cov(x) E[∇f].")
 BY_PARTS = Note("step", "A score was removed by parts: E[f Sₘ] = E[∇ᵐf].")
 LINEARITY = Note("step", "Constants were taken out of the expectations.")
 BOUNDARY = Note("boundary", "boundary terms vanish")
@@ -60,6 +60,7 @@ class Law(ABC):
         return Kept(self.x.shape * order).build([self.formula(order)]) if order else constant(1)
 
     def expect(self, form: Indexed) -> Indexed:
+        check_distinct_names(form.expression, self.x)
         reduced = by_parts(form.expression, self.atom, self.grad, self.score)
         value, notes = self.average(multiplied_out(reduced))
         used = [BY_PARTS, *self.boundary] if reduced != form.expression else []

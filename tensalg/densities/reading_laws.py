@@ -22,6 +22,12 @@ def _lifted(data: Any) -> Indexed:
     return Indexed.lift(as_form(data))
 
 
+def _check_no_x(*parameters: Indexed) -> None:
+    heads = [atom.head for form in parameters for atom in form.expression.atoms]
+    if any(isinstance(head, Named) and head.name == "x" and not head.depth for head in heads):
+        raise ValueError('The name "x" belongs to the density\'s variables. Rename the parameter.')
+
+
 def gaussian_law(mean: Any, cov: Any) -> GaussianLaw:
     centre, spread = _lifted(mean), _lifted(cov)
     if len(centre.shape) != 1 or spread.shape != centre.shape * 2:
@@ -29,9 +35,7 @@ def gaussian_law(mean: Any, cov: Any) -> GaussianLaw:
             f"The mean must have shape (d,) and the covariance (d, d), not {centre.shape} and "
             f"{spread.shape}. Build it with diag(variances) or variance * eye(d)."
         )
-    heads = [atom.head for form in (centre, spread) for atom in form.expression.atoms]
-    if any(isinstance(head, Named) and head.name == "x" and not head.depth for head in heads):
-        raise ValueError('The name "x" belongs to the density\'s variables. Rename the parameter.')
+    _check_no_x(centre, spread)
     if not measure.is_symmetric(spread):
         raise ValueError("The covariance must be symmetric. Make its symbol with symmetric=True.")
     negated = assumptions_of(scale(contract([(spread.expression, (0, 0))], (0,)), -1))
@@ -47,6 +51,7 @@ def gaussian_law(mean: Any, cov: Any) -> GaussianLaw:
 def mixture_law(weights: Any, components: Callable[[Any], Law] | Sequence[Law]) -> MixtureLaw:
     """A function gives the component with a symbolic number; a list gives each of them."""
     shares = _lifted(weights)
+    _check_no_x(shares)
     count = "k" if callable(components) else len(components)
     if len(shares.shape) != 1 or not (callable(components) or shares.shape == (count,)):
         raise ShapeError(

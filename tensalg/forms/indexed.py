@@ -31,8 +31,9 @@ from .dense import Dense
 class Note(NamedTuple):
     """Something that a verdict must report about how a tensor was derived.
 
-    `kind` is "step", "assumption", "boundary", "nonzero" or "zero". The last two say so of
-    `subject`, and one that is zero serves as a hypothesis. `text` has a ``{}`` for the subject.
+    `kind` is "step", "assumption", "boundary", "nonzero", "zero" or "range". The last three say
+    that `subject` is not zero, is zero, or is not negative. One that is zero serves as a
+    hypothesis. `text` may have a ``{}`` for the subject.
     """
 
     kind: str
@@ -110,8 +111,9 @@ class Indexed(Form):
             modes = list(range(len(form.shape)))
             if not isinstance(at, slice | np.ndarray):
                 label = fixed_index(sympy.S.One * at, size)
+                room = arithmetic.constant(size - 1 - label.value)
                 notes = (
-                    [Note("assumption", f"0 ≤ {label.value} < {size}")]
+                    [Note("range", f"0 ≤ {label.value} < {size}", room)]
                     if is_symbolic(size - at)
                     else []
                 )
@@ -157,6 +159,9 @@ class Indexed(Form):
             p.base for p in powers if not p.exp.is_nonnegative and p.base.is_zero is not False
         ]
         notes = [Note("nonzero", "{} ≠ 0", at_entries(divisor)) for divisor in divisors]
+        for subject in (note.subject for note in notes if note.subject):
+            if all(len(set(term.output)) < len(term.output) for term in subject.terms):
+                raise DivisionError("The function divides by entries that are zero.")
         return Indexed(at_entries(formula), [*self.notes, *notes])
 
     def norm(self) -> Form:

@@ -11,7 +11,7 @@ from ..backends.symbols import Entry
 from ..checks import as_integer, as_size, is_symbolic
 from ..errors import ShapeError
 from ..indexed.substitution import Substitution
-from ..indexed.symbols import as_named, resized
+from ..indexed.symbols import as_named, check_distinct_names, resized
 from ..indexed.terms import Size
 from . import measure
 from .base import Form
@@ -28,7 +28,9 @@ def substitute(form: Indexed, pairs: Pairs, at_fixed_sizes: Callable[[Form, Pair
     scalars = [(key, value) for key, value in pairs if isinstance(key, sympy.Symbol)]
     exact.check_look_alikes([key for key, _ in scalars], expression.free_symbols())
     tensors = [(as_form(key), as_form(value)) for key, value in pairs if _is_tensor(key)]
-    open_sizes = form.open_sizes()
+    check_distinct_names(expression, *(Indexed.lift(key).expression for key, _ in tensors))
+    ranges = (note.subject for note in form.notes if note.kind == "range" and note.subject)
+    open_sizes = form.open_sizes().union(*(subject.free_symbols() for subject in ranges))
     sizes = {key: _integer(key, value, form) for key, value in scalars if key in open_sizes}
     for key, value in tensors:
         infer_sizes(key.shape, value.shape, sizes)
@@ -108,4 +110,11 @@ def _target(key: Form, value: Indexed) -> Any:
 
 def _changed(form: Indexed, substitution: Substitution, *others: Indexed) -> Indexed:
     notes = [n._replace(subject=n.subject and substitution(n.subject)) for n in form.notes]
+    for note in notes:
+        if (
+            note.kind == "range"
+            and note.subject
+            and (note.subject.scalar or sympy.S.Zero).is_negative
+        ):
+            raise IndexError(f"These values put an index out of range: {note.text} must hold.")
     return Indexed(substitution(form.expression), [*notes, *(n for o in others for n in o.notes)])

@@ -63,6 +63,9 @@ class Base(Compound):
     def evaluate(self, arguments: Sequence[Expression], shared: int, values: Any) -> Any:
         return values(arguments[0])
 
+    def as_scalar(self, arguments: Sequence[Expression], scalars: Any) -> sympy.Expr:
+        return scalars(arguments[0])
+
     def assumptions(self, arguments: Sequence[Expression]) -> dict[str, bool]:
         return assumptions_of(arguments[0])
 
@@ -83,6 +86,9 @@ class Exp(Compound):
     def evaluate(self, arguments: Sequence[Expression], shared: int, values: Any) -> Any:
         return values.formula(sympy.exp(SLOT), [SLOT], [values(arguments[0])])
 
+    def as_scalar(self, arguments: Sequence[Expression], scalars: Any) -> sympy.Expr:
+        return sympy.exp(scalars(arguments[0]))
+
     def assumptions(self, arguments: Sequence[Expression]) -> dict[str, bool]:
         return {"positive": True}
 
@@ -96,6 +102,9 @@ class Function(Compound):
 
     def evaluate(self, arguments: Sequence[Expression], shared: int, values: Any) -> Any:
         return values.formula(self.formula, self.slots, list(map(values, arguments)))
+
+    def as_scalar(self, arguments: Sequence[Expression], scalars: Any) -> sympy.Expr:
+        return filled(self.formula, self.slots, list(map(scalars, arguments)))
 
     def build(self, arguments: Sequence[Expression]) -> Expression:
         return from_formula(self.formula, dict(zip(self.slots, arguments, strict=True)))

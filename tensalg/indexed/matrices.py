@@ -43,7 +43,10 @@ class Inverse(Compound):
 
     def build(self, arguments: Sequence[Expression]) -> Expression:
         if (diagonal := diagonal_of(arguments[0])) is None:
-            return atom_of(self, arguments)
+            factor, *others = set(arguments[0].terms.values())
+            if others or not factor.is_positive:
+                return atom_of(self, arguments)
+            return scale(atom_of(self, [scale(arguments[0], 1 / factor)]), 1 / factor)
         reciprocals = entrywise(lambda entry: raise_to(entry, sympy.S.NegativeOne), diagonal)
         return contract([(reciprocals, (0,))], (0, 0))
 

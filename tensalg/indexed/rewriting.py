@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import sympy
 
 from ..backends.polynomials import Budget
-from .arithmetic import TERM_STEPS, collect, contract, map_arguments, scale, subtract
+from .arithmetic import TERM_STEPS, collect, contract, map_arguments, scale, subtract, tidy
 from .rules import Rule, rewrites, solve_for, swapped_products
 from .substitution import Substitution
 from .symbols import as_named
@@ -78,7 +78,7 @@ class Rewriter:
         leads = {term.output: term for term in sorted(reduced.terms, key=_rank)}
         top = max(reduced.terms, key=_rank)
         found = [solve_for(term, reduced, source) for term in dict.fromkeys([top, *leads.values()])]
-        rules = [rule for rule in found if rule and _descends(rule)]
+        rules = [rule for rule in found if rule and rule.weight == 1 and _descends(rule)]
         self.rules += rules
         if swap and rules:
             for swapped in swapped_products(rules[0]):
@@ -137,6 +137,7 @@ class Rewriter:
         every = (solve_for(term, eq, source) for eq, source in self.equations for term in eq.terms)
         rules = [rule for rule in every if rule]
         rows: dict[Term, tuple[Expression, frozenset[str]]] = {}
+        doubtful: list[tuple[Expression, frozenset[str]]] = []
         seen, frontier = set(goal.terms), list(goal.terms)
 
         def remainder(
@@ -159,12 +160,22 @@ class Rewriter:
                     new = [t for t in result.terms if t not in seen and len(seen) < SEARCHED_TERMS]
                     seen.update(new)
                     frontier += new
-                    relation = subtract(Expression(goal.shape, {term: sympy.S.One}), result)
+                    relation = subtract(Expression(goal.shape, {term: rule.weight}), result)
                     row, sources = remainder(relation, frozenset([rule.source]))
                     if safe := [t for t, c in row.terms.items() if c.is_zero is False]:
                         pivot = max(safe, key=weight)
                         rows[pivot] = scale(row, 1 / row.terms[pivot]), sources
+                    elif row.terms:
+                        doubtful.append((row, sources))
             rest, sources = remainder(goal, frozenset())
+            # A row with no coefficient to divide by can still be multiplied up.
+            for row, used in (remainder(*entry) for entry in doubtful):
+                shared = next((t for t in row.terms if t in rest.terms), None)
+                if (
+                    shared
+                    and (ratio := tidy(rest.terms[shared] / row.terms[shared])).is_polynomial()
+                ):
+                    rest, sources = subtract(rest, scale(row, ratio)), sources | used
             if not rest.terms:
                 self.uses.update(dict.fromkeys(sources, 1))
                 return True

@@ -24,11 +24,15 @@ from .terms import Expression, Factor, Fixed, Label, Term
 
 
 class Rule(NamedTuple):
-    """pattern = replacement. The pattern's output indices are distinct, and all occur in it."""
+    """weight · pattern = replacement. The pattern's output indices are distinct and occur in it.
+
+    The weight is 1 unless the pattern's coefficient may be zero, and so cannot be divided out.
+    """
 
     pattern: Term
     replacement: Expression
     source: str
+    weight: sympy.Expr = sympy.S.One
 
     @property
     def left(self) -> Expression:
@@ -59,7 +63,7 @@ def solve_for(term: Term, equation: Expression, source: str) -> Rule | None:
     ((pattern, _),) = product_of(kept, term.sizes, running).terms.items()
     coefficient = equation.terms.get(pattern, sympy.S.Zero)
     if coefficient.is_zero is not False:
-        return None
+        return Rule(pattern, subtract(single(pattern, coefficient), equation), source, coefficient)
     return Rule(pattern, subtract(single(pattern), scale(equation, 1 / coefficient)), source)
 
 

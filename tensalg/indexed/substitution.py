@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import sympy
@@ -18,9 +19,9 @@ from .arithmetic import (
     rebuilt,
     relabelled,
 )
-from .functions import SLOT, from_formula, substituted
+from .functions import SLOT, Function, from_formula, substituted
 from .symbols import resized
-from .terms import Atom, Expression, Factor, Fixed, Label, Term
+from .terms import Atom, Expression, Factor, Fixed, Head, Label, Term
 
 
 class Substitution:
@@ -61,6 +62,13 @@ class Substitution:
         deltas = tuple(factor for factor in term.factors if factor.atom == DELTA)
         return graft(term._replace(factors=deltas), sympy.S.One, (scalar, ()), *operands)
 
+    def _built(self, head: Head, arguments: list[Expression]) -> Expression:
+        if not isinstance(head, Function):
+            return head.build(arguments)
+        return from_formula(
+            head.formula, dict(zip(head.slots, arguments, strict=True)) | self.scalars
+        )
+
     def _of_factor(self, factor: Factor, term: Term) -> Operand:
         atom, power = factor.atom, factor.power
         labels: Sequence[Label] = factor.labels
@@ -72,9 +80,9 @@ class Substitution:
             is_shielded = any(symbol in self.tensors for symbol in atom.head.bound)
             arguments = atom.arguments if is_shielded else tuple(map(self, atom.arguments))
             changed = Factor(Atom(head, arguments, atom.shared), factor.labels)
-            if is_plain:
+            if is_plain and not self.scalars:
                 return rebuilt(changed, term, lambda arguments: head.raised(arguments, power))
-            base, labels = rebuilt(changed, term, head.build)
+            base, labels = rebuilt(changed, term, partial(self._built, head))
         elif atom in self.tensors:
             base = self.tensors[atom]
         else:

@@ -25,7 +25,7 @@ from .arithmetic import (
     take,
 )
 from .canonical import components
-from .functions import Base, Exp, Function, assumptions_of, filled
+from .functions import assumptions_of
 from .terms import Expression, Factor, Fixed, Label, Size, Term
 
 MOST_PLACEMENTS = 24
@@ -59,16 +59,11 @@ class Scalars:
 
     def _factor(self, factor: Factor) -> sympy.Expr:
         atom, labels, power = factor
-        if not isinstance(atom.head, Base | Exp | Function):
-            return self._symbol(product_of([Factor(atom, labels)], ())) ** power
-        arguments = [self(take(argument, labels)) for argument in atom.arguments]
-        if not isinstance(atom.head, Function):
-            return (
-                sympy.exp(power * arguments[0])
-                if isinstance(atom.head, Exp)
-                else arguments[0] ** power
-            )
-        return filled(atom.head.formula, atom.head.slots, arguments) ** power
+        arguments = [take(argument, labels[: atom.shared]) for argument in atom.arguments]
+        formula = atom.head.as_scalar(arguments, self)
+        return (
+            self._symbol(product_of([Factor(atom, labels)], ())) if formula is None else formula
+        ) ** power
 
 
 def summands(expression: Expression, scalars: Scalars) -> Iterator[sympy.Expr]:

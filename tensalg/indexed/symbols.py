@@ -1,5 +1,6 @@
 """Named tensors."""
 
+import collections
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +9,7 @@ import sympy
 
 from ..checks import as_size
 from .arithmetic import whole
-from .terms import Atom, Expression, Head, Size
+from .terms import Atom, Expression, Fixed, Head, Size
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ def as_named(expression: Expression) -> Atom | None:
 
 def check_distinct_names(*expressions: Expression) -> None:
     """Refuse two different symbols of one name, which would share entries at fixed sizes."""
+    _check_fixed_shapes(expressions)
     seen: dict[tuple[str, int], Named] = {}
     for atom in sorted(set().union(*(e.atoms for e in expressions)), key=lambda atom: atom.key):
         head = atom.head
@@ -82,4 +84,27 @@ def check_distinct_names(*expressions: Expression) -> None:
             raise ValueError(
                 f"Two different symbols are named {head.name}: their sizes, symmetry or sign "
                 "differ. Create the symbol once, or give one of them another name."
+            )
+
+
+def _check_fixed_shapes(expressions: Sequence[Expression]) -> None:
+    """A leading block of a fixed-shape symbol looks like a whole symbol, so the two cannot mix."""
+    whole_sizes: dict[tuple[Head, int], set[Size]] = collections.defaultdict(set)
+    reaches: dict[tuple[Head, int], int] = collections.defaultdict(int)
+    terms = (term for e in expressions for part in e.parts() for term in part.terms)
+    for term, (atom, labels, _) in ((own, factor) for own in terms for factor in own.factors):
+        for mode, label in enumerate(labels if isinstance(atom.head, Named) else ()):
+            if (size := term.size_of(label)) is not None:
+                whole_sizes[atom.head, mode].add(size)
+            elif isinstance(label, Fixed):
+                reaches[atom.head, mode] = max(reaches[atom.head, mode], int(label.value) + 1)
+    for (head, mode), sizes in whole_sizes.items():
+        if (
+            isinstance(head, Named)
+            and None in head.sizes
+            and max(*sizes, reaches[head, mode]) > min(sizes)
+        ):
+            raise ValueError(
+                f"The symbol {head.name} occurs with two shapes. Beside symbolic sizes, use it "
+                "whole or entry by entry, and not as a leading slice."
             )

@@ -74,6 +74,10 @@ class Head:
         """What SymPy may assume about each entry."""
         return {}
 
+    def as_scalar(self, arguments: Sequence["Expression"], scalars: Any) -> sympy.Expr | None:
+        """The atom as a SymPy formula, where `scalars` converts other scalar expressions."""
+        return None
+
     def identities(self, atom: "Atom") -> list["Expression"]:
         """Expressions in the atom that are zero by its definition."""
         return []

@@ -36,6 +36,7 @@ class Search:
     ) -> None:
         pairs = (pair for left, right in given for pair in zip(left.flat, right.flat, strict=True))
         self.equations = list(dict.fromkeys(a - b for a, b in pairs))
+        self.defined = list(self.equations)
         calls = [call for call in map(Call.of, parts) if call]
         self.arities = dict(sorted({(call.function, len(call.orders)) for call in calls}, key=str))
         self.degree = max((sum(call.orders) for call in calls), default=0)
@@ -62,7 +63,7 @@ class Search:
                 with contextlib.suppress(NoValue):
                     evaluate = Evaluator(self._point(attempt), self.budget)
                     # Everything must be defined there, also the entries that are not looked at.
-                    for entry in (*self.equations, *left.flat, *right.flat):
+                    for entry in (*self.defined, *left.flat, *right.flat):
                         evaluate(entry)
                     self.witnesses += 1
                     if difference := _first_difference(left, right, evaluate):

@@ -12,14 +12,16 @@ import sympy
 from ..backends.polynomials import Budget
 from ..backends.symbols import Provided, nodes
 from ..checks import is_symbolic
-from ..errors import DivisionError, LimitError
+from ..errors import LimitError
 from ..forms.indexed import Indexed, Note
 from ..indexed.arithmetic import product_of, subtract
 from ..indexed.deciding import Decision
 from ..indexed.evaluation import ExactValues
 from ..indexed.fields import multiplied_out
 from ..indexed.functions import Slot
+from ..indexed.matrices import Inverse, LogDeterminant
 from ..indexed.printing import as_text
+from ..indexed.substitution import Substitution
 from ..indexed.symbols import check_distinct_names
 from ..indexed.terms import Expression
 from ..tensor import wrap
@@ -48,14 +50,30 @@ class GeneralProof:
         ] + self.whole.facts()
         self.expressions = [*self.sides, *(side for pair in self.given for side in pair[:2])]
         check_distinct_names(*self.expressions)
-        self.decision = Decision(subtract(*self.sides), self.given, _follows)
+        equate = Substitution(self._equated_integers(), {})
+        known = [(equate(a), equate(b), source) for a, b, source in self.given]
+        self.decision = Decision(equate(subtract(*self.sides)), known, _follows)
         self.steps = [note.text for note in self.whole.notes if note.kind == "step"]
-        self.steps += [
-            f"The {name} side is {_shown(side)}."
-            for name, side in zip(("left", "right"), self.sides, strict=True)
-        ]
+        texts = list(map(_shown, self.sides))
+        if self.sides[0] == self.sides[1]:
+            self.steps.append(f"Both sides have the normal form {texts[0]}.")
+        else:
+            self.steps += [f"The left side is {texts[0]}.", f"The right side is {texts[1]}."]
+        self.steps += [f"Put {symbol} = {value}." for symbol, value in equate.values.items()]
         self.budget, self.witnesses = Budget(), 0
         self.assignments = itertools.islice(self._assignments(), MOST_ASSIGNMENTS)
+
+    def _equated_integers(self) -> dict[sympy.Symbol, sympy.Expr]:
+        """The first hypothesis that gives a size or an index a value, such as d = k."""
+        integers = {*self._symbols(sizes=True), *self._symbols(sizes=False)}
+        scalars = [(left.scalar, right.scalar) for left, right, _ in self.given]
+        for symbol, value in (pair for sides in scalars for pair in (sides, sides[::-1])):
+            if symbol is None or value is None or symbol not in integers:
+                continue
+            is_allowed = value.is_integer and (value.is_positive or not symbol.is_positive)
+            if is_allowed and value.free_symbols <= integers - {symbol}:
+                return {symbol: value}
+        return {}
 
     def verdict(self) -> Verdict:
         is_proved, stopped, found = False, False, None
@@ -66,8 +84,8 @@ class GeneralProof:
             is_proved = is_proved or (not found and self.decision.by_search())
         except (LimitError, RecursionError):
             stopped = True
-        except DivisionError:
-            return self._undecided("The statement is undefined: it divides by zero.")
+        except (ValueError, IndexError) as error:
+            return self._undecided(f"The statement is undefined. {error}")
         if is_proved:
             return self._proved()
         if found := found or self._refute(self.assignments):
@@ -86,7 +104,7 @@ class GeneralProof:
         )
         if any(not rewriter.reduce(divisor).terms for divisor, _ in self._divisors()):
             return self._undecided("The statement is undefined: it divides by zero.")
-        if used_hypotheses:
+        if used_hypotheses or (self.given and any(self._divisors())):
             # Even a proof wants one point that meets the hypotheses, or it may be about nothing.
             self._refute(self._until_witness(), compare=False)
             if not self.witnesses and rewriter.is_contradictory():
@@ -96,13 +114,10 @@ class GeneralProof:
             if not self.witnesses:
                 assumptions.append("the hypotheses can hold together; no example of that was found")
         sizes = ", ".join(sorted(map(str, self._symbols(sizes=True))))
-        ending = (
-            "The difference is 0"
-            if len(steps) > len(self.steps)
-            else "Their normal forms are equal"
-        )
         return Verdict(
-            "proved", [*steps, f"{ending}{', for all ' if sizes else ''}{sizes}."], assumptions
+            "proved",
+            [*steps, f"So the sides are equal{', for all ' if sizes else ''}{sizes}."],
+            assumptions,
         )
 
     def _until_witness(self) -> Iterator[Integers]:
@@ -118,8 +133,8 @@ class GeneralProof:
                 p == rule.source and r.source in rewriter.uses for r, p in rewriter.swaps
             ):
                 steps.append(
-                    f"The factors in {texts.get(premise, premise)}, are square, so they can be "
-                    f"swapped: {texts[rule.source]}."
+                    f"As {texts.get(premise, premise)}, has the form B C = I with B and C square, "
+                    f"C B = I too. That is {texts[rule.source]}."
                 )
         used = [
             texts.get(source, "the definition of an inverse or a flattening")
@@ -165,22 +180,19 @@ class GeneralProof:
         found += conditions_of(
             [part for part in scalars if not part.has(Slot) or isinstance(part, Provided)]
         )
-        if any(note.kind == "step" for note in self.whole.notes):
+        if any(note.kind == "step" for note in self.whole.notes) and any(
+            a.head.bound for e in self.expressions for a in e.atoms
+        ):
             found += integrability(scalars)
         return list(dict.fromkeys(found))
 
     def _symbols(self, sizes: bool) -> list[sympy.Symbol]:
         """The symbols in sizes, or else the further ones in named indices."""
+        everything = [*self.expressions, *(divisor for divisor, _ in self._divisors())]
         in_sizes = {
-            s
-            for e in self.expressions
-            for size in e.sizes()
-            if is_symbolic(size)
-            for s in size.free_symbols
+            s for e in everything for n in e.sizes() if is_symbolic(n) for s in n.free_symbols
         }
-        in_indices = {
-            s for e in self.expressions for index in e.fixed for s in index.value.free_symbols
-        }
+        in_indices = {s for e in everything for index in e.fixed for s in index.value.free_symbols}
         return sorted(in_sizes if sizes else in_indices - in_sizes, key=str)
 
     def _assignments(self) -> Iterator[Integers]:
@@ -231,19 +243,22 @@ class GeneralProof:
         with contextlib.suppress(LimitError, RecursionError):
             for integers in assignments:
                 values = ExactValues(integers)
-                self.budget.spend(
-                    ENTRY_STEPS
-                    * sum(_cost(e, values) for e in self.expressions[0 if compare else 2 :])
-                )
+                divisors = [divisor for divisor, _ in self._divisors()]
+                needed = self.expressions[0 if compare else 2 :]
+                self.budget.spend(ENTRY_STEPS * sum(_cost(e, values) for e in [*needed, *divisors]))
                 try:
-                    arrays = list(map(values, self.expressions[0 if compare else 2 :]))
+                    arrays = list(map(values, needed))
+                    defined = [1 / entry for divisor in divisors for entry in values(divisor).flat]
                 except (IndexError, ValueError):
                     self.budget.spend(0)
                     continue
                 left, right, *sides = arrays if compare else [np.empty(0), np.empty(0), *arrays]
                 given = list(zip(sides[::2], sides[1::2], strict=True))
-                parts = list(nodes(entry for array in arrays for entry in array.flat))
+                parts = list(
+                    nodes([*defined, *(entry for array in arrays for entry in array.flat)])
+                )
                 search = Search(given, parts, self.budget, attempts=8)
+                search.defined += defined
                 found = search.run(left, right, witnesses=3 if compare else 1)
                 self.witnesses += search.witnesses
                 if found:
@@ -254,7 +269,11 @@ class GeneralProof:
 
 def _cost(expression: Expression, values: ExactValues) -> int:
     """Roughly how many products of entries evaluating takes."""
-    return sum(
+    matrices = (
+        a.arguments[0] for a in expression.atoms if isinstance(a.head, Inverse | LogDeterminant)
+    )
+    # A matrix of symbols has a determinant of n! terms.
+    return sum(40 * math.factorial(values.size(m.shape[-1]) + 2) for m in matrices) + sum(
         math.prod(map(values.size, part.shape))
         * max(map(values.size, term.sizes), default=1)
         * (1 + len(term.factors))
@@ -279,4 +298,4 @@ def _shown(expression: Expression) -> str:
 
 
 def _worded(note: Note) -> str:
-    return note.text.format(_shown(note.subject)) if note.subject else note.text
+    return note.text.replace("{}", _shown(note.subject)) if note.subject else note.text

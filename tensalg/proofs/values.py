@@ -44,6 +44,8 @@ class Evaluator:
         return self._known[node]
 
     def _evaluate(self, node: sympy.Basic) -> sympy.Basic:
+        if node is sympy.zoo:
+            raise NoValue
         if not node.args or isinstance(node, sympy.CRootOf):
             return node
         if call := Call.of(node):

@@ -1,7 +1,6 @@
 """Derivatives of tensors by tensors of symbols."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,17 +8,16 @@ import sympy
 
 from ..backends import exact
 from ..backends.numeric import Array
-from ..backends.symbols import Entry
 from ..checks import as_integer, check_order, check_size
 from ..forms.dense import Dense
 from ..forms.indexed import Indexed
 from ..forms.promotion import as_form
 from ..forms.symmetric import from_entries
-from ..indexed.arithmetic import add, outer
+from ..indexed.arithmetic import DELTA, add, collect, contract, graft
 from ..indexed.calculus import Derivative
 from ..indexed.lifting import lift
-from ..indexed.symbols import as_named, check_distinct_names
-from ..indexed.terms import Expression
+from ..indexed.symbols import Named, check_distinct_names
+from ..indexed.terms import Expression, Factor, Term
 from ..tensor import result
 
 
@@ -70,34 +68,58 @@ def grad(f: Any, x: Any, order: int = 1) -> Any:
 def _indexed_grad(f: Indexed, x: Any, order: int) -> Indexed:
     expression, by = f.expression, Indexed.lift(as_form(x)).expression
     check_order(max(order, len(f.shape) + order * len(by.shape)))
-    atom = as_named(by)
-    if as_form(x).indexed and (atom is None or (atom.head.is_symmetric and len(by.shape) > 1)):
-        raise TypeError(
-            "At symbolic sizes the variable must be a whole symbol that is not symmetric. "
-            "Differentiate by a general one, and then index or symmetrize."
-        )
-    if atom:
-        check_distinct_names(expression, by)
-        step: Callable[[Expression], Expression] = Derivative(atom, by.shape)
+    check_distinct_names(expression, by)
+    if by.atoms or as_form(x).indexed:
+        steps = [_by_part_of_a_symbol(by)]
     else:
         variables = read_variables(x)
         exact.check_look_alikes(list(variables.flat), expression.free_symbols())
-        if any(isinstance(v, Entry) or v in f.open_sizes() for v in variables.flat):
-            raise TypeError(
-                "At symbolic sizes, the variables are whole symbols, or scalars that are not sizes."
-            )
+        if not f.open_sizes().isdisjoint(variables.flat):
+            raise TypeError("Cannot differentiate by a size or an index.")
         units = np.eye(variables.size, dtype=int).reshape(-1, *variables.shape)
-        parts = [
-            (Derivative(v), lift(exact.from_values(np.asarray(unit))))
-            for v, unit in zip(variables.flat, units, strict=True)
+        steps = [
+            (Derivative(variable), lift(exact.from_values(np.asarray(unit))))
+            for variable, unit in zip(variables.flat, units, strict=True)
         ]
-
-        def step(current: Expression) -> Expression:
-            return add(*(outer(derivative(current), unit) for derivative, unit in parts))
-
     for _ in range(order):
-        expression = step(expression)
+        expression = add(*(_along(expression, *step) for step in steps))
     return f.derived(expression)
+
+
+def _by_part_of_a_symbol(by: Expression) -> tuple[Derivative, Expression]:
+    """The derivative by a whole symbol, and the tensor that picks out the entries in `by`."""
+    (term, coefficient), *others = by.terms.items() or [(Term((), (), ()), 0)]
+    (atom, labels, power), *more = term.factors or [Factor(DELTA, ())]
+    running = sorted(label for label in labels if isinstance(label, int))
+    is_symbol = (
+        isinstance(atom.head, Named) and not atom.head.is_symmetric and coefficient == power == 1
+    )
+    if (
+        others
+        or more
+        or not is_symbol
+        or not running == list(term.output) == list(range(len(term.sizes)))
+    ):
+        raise TypeError(
+            "At symbolic sizes the variable must be a symbol that is not symmetric, or one entry, "
+            "row or column of it."
+        )
+    # An entry of a symbol of fixed shape does not know that shape, so any that holds it will do.
+    shape = tuple(
+        own or term.size_of(l) or sympy.Dummy()
+        for own, l in zip(atom.head.shape, labels, strict=True)
+    )
+    picker = collect(
+        shape + by.shape, graft(Term(term.sizes, labels + term.output, ()), sympy.S.One)
+    )
+    return Derivative(atom, shape), picker
+
+
+def _along(expression: Expression, derivative: Derivative, picker: Expression) -> Expression:
+    order, inner = len(expression.shape), len(derivative.shape)
+    labels = range(order + len(picker.shape))
+    operands = [(derivative(expression), labels[: order + inner]), (picker, labels[order:])]
+    return contract(operands, [*labels[:order], *labels[order + inner :]])
 
 
 def read_variables(x: Any) -> Array:
