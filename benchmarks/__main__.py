@@ -13,7 +13,7 @@ from pathlib import Path
 import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
 
-PACKAGES = ("tensalg", "numpy", "scipy", "sympy", "opt_einsum", "scikit-learn", "tensorly")
+PACKAGES = ("tensalg", "numpy", "scipy", "sympy", "opt_einsum", "scikit-learn", "tensorly", "pyttb")
 
 
 def suite_names() -> list[str]:

@@ -1,8 +1,12 @@
 """Problems, timing and tables that the suites share."""
 
 import math
+import time
 import timeit
+import tracemalloc
+import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 # The size and the relative noise of each orthogonal tensor.
 ORTHOGONAL = {"O1": (20, 0.01), "O2": (50, 0.01), "O3": (100, 0.01), "O4": (50, 0.5)}
@@ -40,3 +44,20 @@ def print_row(*cells: object) -> None:
 def print_header(*titles: str) -> None:
     print_row(*titles)
     print("|" + "---|" * len(titles))
+
+
+def timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """The result and the seconds. Warnings are dropped, since results are scored directly."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        start = time.perf_counter()
+        return call(*arguments), time.perf_counter() - start
+
+
+def peak_memory(call: Callable[[], Any]) -> tuple[Any, int]:
+    """The result, and the most bytes that Python and NumPy held at once beyond what they had."""
+    tracemalloc.start()
+    try:
+        return timed(call)[0], tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -11,7 +11,7 @@ from .tensor import I, Tensor
 
 if TYPE_CHECKING:
     from . import datasets, metrics
-    from .decomposition import Decomposition, decompose, power_method, whiten
+    from .decomposition import Decomposition, decompose, eigenpairs, power_method, whiten
     from .densities import Density, Gaussian, Independent, Mixture, StudentT
     from .models import NNLift
     from .moments import cross_moment, moment
@@ -33,6 +33,7 @@ _LAZY = {
     "cross_moment": "moments",
     "datasets": "datasets",
     "decompose": "decomposition",
+    "eigenpairs": "decomposition",
     "grad": "symbolic",
     "lambdify": "symbolic",
     "metrics": "metrics",
@@ -60,6 +61,7 @@ __all__ = [
     "datasets",
     "decompose",
     "diag",
+    "eigenpairs",
     "einsum",
     "eye",
     "fold",

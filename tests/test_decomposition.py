@@ -103,18 +103,26 @@ def test_seeds_repeat_and_global_state_is_untouched():
         (np.full((2, 2, 2), np.nan), 1, "T contains NaN"),
         (Tensor([1, 1j]) ** 3, 1, "complex"),
         (np.zeros((2, 2, 2)), 1, "zero"),
-        (e1 * e1 * e2, 1, "not symmetric"),
-        (np.ones((2, 2, 3)), 1, "shape"),
         (np.eye(2), 1, "order 3"),
         (e1**3, 0, "at least 1"),
         (e1**3, 1.5, "integer"),
-        (e1**3, 4, "at most 3"),
         (ta.symbol("v", 2) ** 3, 1, "no value"),
     ],
 )
 def test_bad_input(method, T, rank, words):
     with pytest.raises((ValueError, TypeError), match=words):
         method(T, rank)
+
+
+@pytest.mark.parametrize(
+    ("T", "rank", "words"),
+    [(e1 * e1 * e2, 1, "not symmetric"), (np.ones((2, 2, 3)), 1, "shape"), (e1**3, 4, "at most 3")],
+)
+def test_the_power_method_needs_symmetry_and_room(T, rank, words):
+    with pytest.raises(ValueError, match=words):
+        ta.power_method(T, rank)
+    with pytest.raises(ValueError, match=words):
+        ta.decompose(T, rank, M2=np.eye(len(T)))
 
 
 def test_whitening_needs_positive_eigenvalues():

@@ -1,8 +1,9 @@
-"""Decompositions of symmetric tensors into rank-one terms."""
+"""Decompositions into rank-one terms, and eigenpairs."""
 
+from .eigen import eigenpairs
 from .general import decompose
 from .power import power_method
 from .result import Decomposition
 from .whitening import whiten
 
-__all__ = ["Decomposition", "decompose", "power_method", "whiten"]
+__all__ = ["Decomposition", "decompose", "eigenpairs", "power_method", "whiten"]

@@ -1,38 +1,52 @@
-"""Decomposition of tensors whose components are independent but not orthogonal."""
+"""`decompose`: the choice of method, and what the user is told."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 
-from ..backends.numeric import Array, triangular_factor
-from ..checks import Seed, as_generator
-from ..errors import ShapeError, TensalgWarning
-from ..forms.measure import is_cheap_to_build
+from ..backends.numeric import Array
+from ..building import cp
+from ..checks import Seed, as_generator, as_integer
+from ..errors import LimitError, ShapeError, TensalgWarning
 from ..tensor import Tensor
-from .inputs import precision, read_problem
-from .power import orthogonal_components, unexplained_overlap
-from .result import Decomposition, symmetric_result, warn_if_doubtful
-from .slices import slice_whitening
-from .subspace import leading_subspace
-from .whitening import Whitening, positive_whitening, read_second_moment, too_few_positive
+from .fitting import best_fit
+from .inputs import check_decomposable, precision, read_problem, read_real
+from .power import power_doubt
+from .result import Decomposition, rank_doubt, standard_result, supported_rank
+from .whitened import decompose_whitened
+from .whitening import (
+    positive_whitening,
+    rank_of_second_moment,
+    read_second_moment,
+    too_few_positive,
+)
+
+LARGEST_RANK = 2000
 
 
-def decompose(T: Any, rank: int, M2: Any = None, *, rng: Seed = None) -> Decomposition:
-    """Write a symmetric tensor as Σ wᵢ aᵢ^⊗m with linearly independent aᵢ.
+def decompose(
+    T: Any, rank: int | None = None, M2: Any = None, exact: bool = False, *, rng: Seed = None
+) -> Decomposition:
+    """Write a real tensor as Σ wᵢ aᵢ ⊗ bᵢ ⊗ …, in the least-squares sense.
 
-    T is whitened, its small core goes through the power method, and the components are mapped
-    back. Only the core is built, so T may be implicit and large.
+    A symmetric tensor gets symmetric components, from the subspace power method. Any other starts
+    from a matrix pencil. Damped Gauss-Newton follows, with further starts if the residual shows
+    structure. Of a large implicit tensor only a small core is built.
 
     Parameters
     ----------
-    T : real symmetric tensor of shape (d, …, d)
-        Of order 3 or more.
-    rank : int
-        The number of components, at most d.
+    T : tensor of order 3 or more
+        TensorLy's and pyttb's tensors serve too.
+    rank : int, optional
+        The number of components. By default it is read from the spectrum of a flattening, and
+        raised while further components explain more than noise would.
     M2 : shape (d, d), optional
-        Any Σ cᵢ aᵢ^⊗2 with the same aᵢ and all cᵢ > 0, such as a model's second moment. Without
-        it, a positive definite slice of T does the whitening, which amplifies noise more.
+        For a symmetric T: any Σ cᵢ aᵢ^⊗2 with the same, independent aᵢ and all cᵢ > 0, such as a
+        model's second moment. T is then whitened by it and goes through the power method.
+    exact : bool
+        For an exact T: give exact weights and factors that are proved to sum to T, or raise
+        `ValueError`. The components' directions must be rational.
     rng : seed or numpy.random.Generator, optional
 
     Returns
@@ -43,92 +57,108 @@ def decompose(T: Any, rank: int, M2: Any = None, *, rng: Seed = None) -> Decompo
     Warns
     -----
     TensalgWarning
-        If whitening leaves the components far from orthogonal, if the iteration does not
-        converge, or if T has fewer components than `rank`.
+        If the fit does not converge, if components diverge and cancel, if the spectrum shows no
+        clear rank, or if T supports fewer components than `rank`. Then the result may have fewer.
 
     Examples
     --------
     >>> import tensalg as ta
-    >>> a, b = ta.Tensor([1, 0]), ta.Tensor([0.6, 0.8])
-    >>> found = ta.decompose(2 * a**3 + b**3, rank=2, M2=2 * a**2 + b**2, rng=0)
+    >>> a, b = ta.Tensor([1, 0]), ta.Tensor([3, 4]) / 5
+    >>> found = ta.decompose(2 * a**3 + b**3, rng=0)
     >>> found.weights.round(6), found.factors[0][:, 1].round(6)
     (array([2., 1.]), array([0.6, 0.8]))
+    >>> ta.decompose(2 * a * a * b + b * b * a, rank=2, exact=True, rng=0).weights
+    array([2, 1], dtype=object)
     """
-    tensor, rank = read_problem(T, rank)
-    whitening = None
-    if M2 is not None:
-        matrix = read_second_moment(M2)
-        if len(matrix) != len(tensor):
-            raise ShapeError(f"T has modes of size {len(tensor)}, but M2 has shape {matrix.shape}.")
-        whitening = positive_whitening(matrix, rank)
-    found, overlap = _decompose(tensor, rank, whitening, as_generator(rng))
-    # Too few positive eigenvalues are harmless only if T has no more components either.
-    whitened = rank if whitening is None else whitening.forward.shape[1]
-    if whitened < rank and found.residual > np.sqrt(precision(tensor)):
-        raise too_few_positive(whitened, rank)
-    if overlap:
-        warnings.warn(
-            f"Whitening left components that are not orthogonal (a cosine of {overlap:.2g}), so "
-            f"the result is approximate; its residual is {found.residual:.2g}. The noise may be "
-            "too strong, the rank wrong, or M2 made of other components than T.",
-            TensalgWarning,
-            stacklevel=2,
-        )
-    elif whitening is not None and found.residual > 0.9:
-        warnings.warn(
-            f"The components explain little of T: the residual is {found.residual:.2g}. Only those "
-            "that lead in M2 were sought, so try a higher rank.",
-            TensalgWarning,
-            stacklevel=2,
-        )
+    given, generator = Tensor(T), as_generator(rng)
+    if exact and not given.is_exact:
+        raise TypeError("exact=True needs an exact T. Convert its entries with Tensor.exact().")
+    tensor = read_real(given, "T")
+    check_decomposable(tensor)
+    if rank is not None and (rank := as_integer(rank, "rank", minimum=1)) > LARGEST_RANK:
+        raise LimitError(f"The rank {rank} is past the limit of {LARGEST_RANK}.")
+    if M2 is None:
+        found, doubt = _by_least_squares(tensor, rank, generator)
     else:
-        warn_if_doubtful(tensor, found, rank)
+        found, doubt = _by_whitening(tensor, rank, read_second_moment(M2), generator)
+    if exact:
+        from .rational import exact_result
+
+        found = exact_result(given, found)
+        doubt = rank_doubt(len(found.weights), len(found.weights), rank or 0)
+    if doubt:
+        warnings.warn(doubt, TensalgWarning, stacklevel=2)
     return found
 
 
-def decompose_quietly(tensor: Tensor, rank: int, rng: np.random.Generator) -> Decomposition:
-    """`decompose` without M2, checks or warnings, for callers that refine the result."""
-    return _decompose(tensor, rank, None, rng)[0]
+def _by_least_squares(
+    tensor: Tensor, rank: int | None, rng: np.random.Generator
+) -> tuple[Decomposition, str]:
+    symmetric = tensor.is_symmetric()
+    shape = sorted(tensor.shape)
+    # No tensor needs more components than it has fibers along its longest mode.
+    most = rank and min(rank, int(np.prod(shape[:-1], dtype=float)))
+    fit, spectrum, supported, is_final = best_fit(tensor, most, symmetric, rng)
+    found = standard_result(
+        tensor, fit.weights, fit.factors[: 1 if symmetric else None], fit.converged, rng, spectrum
+    )
+    count = len(found.weights)
+    if doubt := _cancellation(found):
+        return found, doubt
+    if not found.converged:
+        return found, (
+            f"The fit did not converge; its residual is {found.residual:.2g}. Try a lower rank, "
+            "or another seed."
+        )
+    if doubt := rank_doubt(min(supported, supported_rank(tensor, found)), count, rank or 0):
+        return found, doubt
+    return found, "" if is_final else (
+        f"The spectrum shows no clear rank: {count} components leave a residual of "
+        f"{found.residual:.2g} that does not look like noise. Look at the result's spectrum, and "
+        "pass a rank."
+    )
 
 
-def _decompose(
-    tensor: Tensor, rank: int, whitening: Whitening | None, rng: np.random.Generator
-) -> tuple[Decomposition, float]:
-    """The result, and the overlap that is left between its whitened components."""
-    if is_cheap_to_build(tensor._form):
-        tensor = tensor.dense()
-    if whitening is None:
-        basis, core = _compress(tensor, rank, rng)
-        inside = slice_whitening(core)
-        core, backward = _transformed(core, inside.forward), basis @ inside.backward
-    elif not whitening.forward.size:
+def _cancellation(found: Decomposition) -> str:
+    weights = found.weights / abs(found.weights[0])
+    ratio = np.linalg.norm(weights) / (cp(weights, *found.factors).norm() or 1e-300)
+    if ratio < (10 if found.converged else 4) or (
+        found.converged and found.residual < 1e-10 and ratio < 1e3
+    ):
+        return ""
+    return (
+        f"Some components diverge and cancel: together they are {ratio:.0f} times as large as "
+        "their sum. T may have no best fit of this rank, so do not interpret them. Try another "
+        "rank."
+    )
+
+
+def _by_whitening(
+    tensor: Tensor, rank: int | None, M2: Tensor, rng: np.random.Generator
+) -> tuple[Decomposition, str]:
+    if len(M2) != len(tensor):
+        raise ShapeError(f"T has modes of size {len(tensor)}, but M2 has shape {M2.shape}.")
+    spectrum: Array | None = None
+    if rank is None:
+        rank, spectrum = rank_of_second_moment(M2)
+    tensor, rank = read_problem(tensor, rank)
+    whitening = positive_whitening(M2, rank)
+    whitened = whitening.forward.shape[1]
+    if not whitened:
         raise too_few_positive(0, rank)
-    else:
-        core, backward = _transformed(tensor, whitening.forward), whitening.backward
-    weights, vectors, converged = orthogonal_components(core, len(core), rng, precision(tensor))
-    overlap = unexplained_overlap(core, symmetric_result(core, weights, vectors, converged, rng))
-    return symmetric_result(tensor, weights, backward @ vectors, converged, rng), overlap
-
-
-def _transformed(tensor: Tensor, matrix: Array) -> Tensor:
-    return tensor(*[matrix] * tensor.order).dense()
-
-
-def _compress(tensor: Tensor, rank: int, rng: np.random.Generator) -> tuple[Array, Tensor]:
-    """An orthonormal basis of at most `rank` directions that T really has, and T in that basis."""
-    if is_cheap_to_build(tensor._form):
-        basis, core = np.eye(len(tensor)), tensor
-    else:
-        basis = leading_subspace(tensor, rank + 5, rng)
-        core = _transformed(tensor, basis)
-    triangle = triangular_factor(np.asarray(core.unfold(1), dtype=float).T)
-    vectors, values, _ = np.linalg.svd(triangle.T)
-    if not values[0]:
-        raise ValueError("T is zero, so it has no components.")
-    # Whitening a direction that holds only noise would ruin the others. Such directions show as a
-    # level tail behind a steep drop.
-    clear = values > 100 * precision(tensor) * values[0]
-    drops = np.flatnonzero((values[1:] < 0.01 * values[:-1]) & (values[1:] < 10 * values[-1]))
-    signal = drops[0] + 1 if drops.size and drops[0] + 2 < len(values) else len(values)
-    leading = vectors[:, : min(rank, clear.sum(), signal)]
-    return basis @ leading, _transformed(core, leading)
+    found, overlap = decompose_whitened(tensor, whitening, rng, spectrum)
+    # Too few positive eigenvalues are harmless only if T has no more components either.
+    if whitened < rank and found.residual > np.sqrt(precision(tensor)):
+        raise too_few_positive(whitened, rank)
+    if overlap:
+        return found, (
+            f"Whitening left components that are not orthogonal (a cosine of {overlap:.2g}), so "
+            f"the result is approximate; its residual is {found.residual:.2g}. The noise may be "
+            "too strong, the rank wrong, or M2 made of other components than T."
+        )
+    if found.residual > 0.9:
+        return found, (
+            f"The components explain little of T: the residual is {found.residual:.2g}. Only those "
+            "that lead in M2 were sought, so try a higher rank."
+        )
+    return found, power_doubt(tensor, found, rank)

@@ -12,30 +12,41 @@ from ..forms.sum import parts_of
 from ..tensor import Tensor
 
 
-def read_symmetric(data: Any, name: str) -> Tensor:
-    """A real, finite, symmetric, numeric tensor."""
+def read_real(data: Any, name: str) -> Tensor:
+    """A real, finite, numeric tensor with entries."""
     tensor = Tensor(data, exact=False)
-    if len(set(tensor.shape)) != 1 or not tensor.shape[0]:
-        raise ShapeError(f"{name} must be symmetric and not empty, but has shape {tensor.shape}.")
+    if not all(tensor.shape):
+        raise ShapeError(f"{name} has no entries: its shape is {tensor.shape}.")
     if tensor._form.dtype.kind == "c":
         raise TypeError(f"{name} is complex, but only real tensors can be decomposed.")
     for part in parts_of(tensor._form):
         # Samples were checked when their moment was made.
         for array in () if reads_samples(part) else part.stored():
             check_finite(array, name)
+    return tensor
+
+
+def read_symmetric(data: Any, name: str) -> Tensor:
+    tensor = read_real(data, name)
+    if len(set(tensor.shape)) != 1:
+        raise ShapeError(f"{name} must be symmetric, but has shape {tensor.shape}.")
     if not tensor.is_symmetric():
         raise ValueError(f"{name} is not symmetric. If only noise makes it so, use symmetrize().")
     return tensor
 
 
-def read_problem(data: Any, rank: Any) -> tuple[Tensor, int]:
-    """A symmetric tensor of order 3 or more, and a rank that its size allows."""
-    tensor = read_symmetric(data, "T")
+def check_decomposable(tensor: Tensor) -> None:
     if tensor.order < 3:
         raise ShapeError(
             f"T has order {tensor.order}, but a decomposition is unique only from order 3. For a "
-            "matrix, use numpy.linalg.eigh."
+            "matrix, use numpy.linalg.svd or eigh."
         )
+
+
+def read_problem(data: Any, rank: Any) -> tuple[Tensor, int]:
+    """A symmetric tensor of order 3 or more, and a rank that its size allows."""
+    tensor = read_symmetric(data, "T")
+    check_decomposable(tensor)
     return tensor, read_rank(rank, tensor.shape[0])
 
 

@@ -14,8 +14,8 @@ from ..forms.measure import is_cheap_to_build
 from ..forms.packed import Packed
 from ..tensor import I, Tensor, columnwise, wrap
 from .inputs import precision, read_problem
-from .result import Decomposition, entry_noise, supported_rank, symmetric_result, warn_if_doubtful
-from .subspace import leading_subspace
+from .result import Decomposition, entry_noise, rank_doubt, standard_result, supported_rank
+from .subspace import leading_subspaces
 
 LEAST_STARTS = 10
 STEPS = 30
@@ -69,19 +69,32 @@ def power_method(T: Any, rank: int, *, rng: Seed = None) -> Decomposition:
     if is_cheap_to_build(tensor._form):
         tensor = tensor.dense()
     components = orthogonal_components(tensor, rank, generator, precision(tensor))
-    found = symmetric_result(tensor, *components, generator)
-    overlap = unexplained_overlap(tensor, found)
-    if overlap:
-        warnings.warn(
+    found = standard_result(
+        tensor, components.weights, [components.vectors], components.converged, generator
+    )
+    doubt = power_doubt(tensor, found, rank)
+    if overlap := unexplained_overlap(tensor, found):
+        doubt = (
             f"The components are not orthogonal (a cosine of {overlap:.2g}), so the power method "
             "finds them only roughly. Use decompose; if T was whitened already, the data "
-            "departs from the model.",
-            TensalgWarning,
-            stacklevel=2,
+            "departs from the model."
         )
-    else:
-        warn_if_doubtful(tensor, found, rank)
+    if doubt:
+        warnings.warn(doubt, TensalgWarning, stacklevel=2)
     return found
+
+
+def power_doubt(tensor: Tensor, found: Decomposition, rank: int) -> str:
+    """What there is to say about a short or unfinished result."""
+    if (
+        doubt := rank_doubt(supported_rank(tensor, found), len(found.weights), rank)
+    ) or found.converged:
+        return doubt
+    return (
+        f"The power method did not converge; the residual is {found.residual:.2g}. The rank may be "
+        "too high, the noise too strong, or the components not orthogonal: for those, use "
+        "decompose without M2."
+    )
 
 
 def unexplained_overlap(tensor: Tensor, found: Decomposition) -> float:
@@ -140,7 +153,11 @@ def _starts(tensor: Tensor, missing: int, rng: np.random.Generator) -> Array:
     # A slice ranks components by λ⟨θ, v⟩ and not by λ, so all its eigenvectors are tried. Where
     # those would be many more than are missing, the slice is taken within the leading subspace.
     count = missing + LEAST_STARTS
-    basis = leading_subspace(tensor, count, rng) if size > max(LARGEST_SLICE, 2 * count) else None
+    basis = (
+        leading_subspaces(tensor, count, True, rng)[0]
+        if size > max(LARGEST_SLICE, 2 * count)
+        else None
+    )
     count = size if basis is None else count
     starts = []
     for _ in range(-(-LEAST_STARTS // count)):

@@ -1,15 +1,14 @@
 """The result of a decomposition."""
 
 import math
-import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..backends import numeric
 from ..backends.numeric import Array
 from ..building import cp
-from ..errors import TensalgWarning
 from ..forms.measure import is_cheap_to_build
 from ..forms.multiply import reads_samples
 from ..tensor import I, Tensor, columnwise
@@ -24,7 +23,7 @@ class Decomposition:
     Attributes
     ----------
     weights : array of shape (rank,)
-        By falling magnitude. At odd order they are positive.
+        By falling magnitude. They can be negative only for a symmetric tensor of even order.
     factors : list of arrays of shape (size of the mode, rank)
         One for each mode, with columns of unit length.
     residual : float
@@ -32,6 +31,9 @@ class Decomposition:
         estimated from random contractions, typically to within 10% of its value.
     converged : bool
         Whether every iteration reached its fixed point. A fit can converge and still be poor.
+    spectrum : array or None
+        From `decompose`, the evidence for the rank: the singular values of a flattening of T, or
+        the eigenvalues of M2 where they chose it.
 
     Examples
     --------
@@ -45,40 +47,69 @@ class Decomposition:
     factors: list[Array]
     residual: float
     converged: bool
+    spectrum: Array | None = None
 
     @property
     def tensor(self) -> Tensor:
         """The sum of the components, kept factored."""
         return cp(self.weights, *self.factors)
 
+    def to_tensorly(self) -> Any:
+        """A copy as TensorLy's ``CPTensor``, which needs TensorLy to be installed.
 
-def symmetric_result(
-    tensor: Tensor, weights: Array, vectors: Array, converged: bool, rng: np.random.Generator
+        Examples
+        --------
+        >>> import tensalg as ta
+        >>> ta.decompose(ta.outer([1, 2], [1, 0, 0], [3, 4]), rank=1).to_tensorly().shape
+        (2, 3, 2)
+        """
+        try:
+            import tensorly
+        except ImportError as error:
+            raise ImportError("to_tensorly needs TensorLy: pip install tensorly") from error
+        weights, *factors = (
+            tensorly.tensor(part.astype(float)) for part in (self.weights, *self.factors)
+        )
+        return tensorly.cp_tensor.CPTensor((weights, factors))
+
+
+def standard_result(
+    tensor: Tensor,
+    weights: Array,
+    factors: list[Array],
+    converged: bool,
+    rng: np.random.Generator,
+    spectrum: Array | None = None,
 ) -> Decomposition:
-    """Put Σ weights[r] vectors[:, r]^⊗m in the standard form, and measure it against a tensor."""
-    lengths = np.linalg.norm(vectors, axis=0)
-    weights = weights * lengths**tensor.order
-    if tensor.order % 2:
-        signs, weights = np.sign(weights), abs(weights)
-    else:
-        signs = np.sign(vectors[abs(vectors).argmax(axis=0), range(len(weights))])
+    """Put a model in the standard form and measure it. A lone factor serves every mode."""
+    repeats, units = tensor.order // len(factors), []
+    for factor in factors:
+        leading = factor[abs(factor).argmax(axis=0), range(len(weights))]
+        scales = np.copysign(np.linalg.norm(factor, axis=0), leading)
+        weights = weights * scales**repeats
+        units.append(factor / scales)
+    if repeats % 2:
+        units[0], weights = units[0] * np.where(weights < 0, -1, 1), abs(weights)
     ranked, dtype = np.argsort(-abs(weights), kind="stable"), tensor._form.dtype
-    weights, factor = (
+    weights, units = (
         weights[ranked].astype(dtype),
-        (vectors * signs / lengths)[:, ranked].astype(dtype),
+        [u[:, ranked].astype(dtype) for u in units * repeats],
     )
-    factors = [factor.copy() for _ in range(tensor.order)]
-    residual = relative_residual(tensor, cp(weights, *factors), rng)
-    return Decomposition(weights, factors, residual, converged)
+    residual = relative_residual(tensor, cp(weights, *units), rng)
+    return Decomposition(weights, units, residual, converged, spectrum)
 
 
 def relative_residual(tensor: Tensor, model: Tensor, rng: np.random.Generator) -> float:
     if is_cheap_to_build(tensor._form):
         tensor = tensor.dense()
     if not reads_samples(tensor._form):
-        return float((tensor - model).norm() / tensor.norm())
+        with np.errstate(over="ignore"):
+            size = tensor.norm()
+        if not np.isfinite(size):
+            return relative_residual(tensor / 2.0**40, model / 2.0**40, rng)
+        return float((tensor - model).norm() / size)
     # For independent standard normal g and h, E‖T(I, g, h)‖² = ‖T‖².
-    probes = rng.standard_normal((tensor.order - 1, tensor.shape[0], PROBES))
+    probes = [rng.standard_normal((size, PROBES)) for size in tensor.shape[1:]]
     seen, fitted = columnwise(tensor, I, *probes), columnwise(model, I, *probes)
     error = numeric.norm(seen - fitted)
     # A few large components dominate ‖T‖, and would make its plain estimate noisy.
@@ -94,29 +125,21 @@ def entry_noise(tensor: Tensor, found: Decomposition) -> float:
     """The typical entry of the residual, relative to the largest weight."""
     unexplained = found.residual / np.sqrt(max(1 - found.residual**2, 0.01))
     fitted = np.linalg.norm(found.weights / found.weights[0])
-    return float(unexplained * fitted / len(tensor) ** (tensor.order / 2))
+    return float(unexplained * fitted / math.sqrt(math.prod(tensor.shape)))
 
 
 def supported_rank(tensor: Tensor, found: Decomposition) -> int:
     """How many components are neither small nor within what noise alone would give."""
-    spurious = 2 * np.sqrt(math.factorial(tensor.order) * len(tensor)) * entry_noise(tensor, found)
-    return int((abs(found.weights / found.weights[0]) > min(2 * spurious, 0.05)).sum())
+    is_symmetric = all(np.array_equal(factor, found.factors[0]) for factor in found.factors)
+    freedom = math.factorial(tensor.order) * len(tensor) if is_symmetric else sum(tensor.shape)
+    spurious = 2 * np.sqrt(freedom) * entry_noise(tensor, found)
+    return int((abs(found.weights / found.weights[0]) > np.clip(1.5 * spurious, 1e-13, 0.05)).sum())
 
 
-def warn_if_doubtful(tensor: Tensor, found: Decomposition, rank: int) -> None:
-    """Warn the caller of a public decomposition about a short or unfinished result."""
-    count = supported_rank(tensor, found)
-    if count < rank:
-        fate = "were left out" if len(found.weights) < rank else "are noise"
-        message = (
-            f"The tensor has rank {count} to within its noise or rounding, so the other "
-            f"components {fate}. Pass rank={count}."
-        )
-        warnings.warn(message, TensalgWarning, stacklevel=3)
-    elif not found.converged:
-        message = (
-            f"The power method did not converge; the residual is {found.residual:.2g}. The rank "
-            "may be too high, the noise too strong, or the components not orthogonal: for those, "
-            "use decompose."
-        )
-        warnings.warn(message, TensalgWarning, stacklevel=3)
+def rank_doubt(supported: int, returned: int, rank: int) -> str:
+    if supported >= rank:
+        return ""
+    return (
+        f"The tensor has rank {supported} to within its noise or rounding, so the other components "
+        f"{'were left out' if returned == supported else 'are noise'}. Pass rank={supported}."
+    )

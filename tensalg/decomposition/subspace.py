@@ -1,26 +1,77 @@
-"""The span of a symmetric tensor's components, found by contractions alone."""
+"""The subspaces that hold a tensor's components, and its core in them."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.numeric import Array
+from ..backends.numeric import Array, norm, triangular_factor
 from ..tensor import I, Tensor, columnwise
 
-REFINEMENTS = 2
+MOST_PASSES = 12
 
 
-def leading_subspace(tensor: Tensor, count: int, rng: np.random.Generator) -> Array:
-    """Orthonormal columns close to the leading left singular vectors of the unfolding."""
-    size = len(tensor)
-    if count >= size:
-        return np.eye(size)
-    # Random fibers span the components. Drawing the next ones from that span shuts out noise.
-    basis = np.linalg.svd(_fibers(tensor, None, count, rng), full_matrices=False)[0][:, :count]
-    for _ in range(REFINEMENTS):
-        basis = np.linalg.svd(_fibers(tensor, basis, count, rng), full_matrices=False)[0][:, :count]
-    return basis
+class Compression(NamedTuple):
+    """A tensor is close to its core with each mode multiplied by a basis of orthonormal columns."""
+
+    core: Tensor
+    bases: list[Array]
+
+    def expand(self, factors: list[Array]) -> list[Array]:
+        return [basis @ factor for basis, factor in zip(self.bases, factors, strict=True)]
 
 
-def _fibers(tensor: Tensor, basis: Array | None, count: int, rng: np.random.Generator) -> Array:
-    size = len(tensor) if basis is None else count
-    draws = rng.standard_normal((tensor.order - 1, size, 4 * count + 16))
-    return columnwise(tensor, I, *(draws if basis is None else basis @ draws))
+def left_singular(tensor: Tensor, axis: int) -> tuple[Array, Array]:
+    """The left singular vectors and the singular values of an unfolding of a dense tensor."""
+    unfolded = np.moveaxis(tensor.array, axis, 0).reshape(tensor.shape[axis], -1)
+    if len(unfolded) <= unfolded.shape[1]:
+        squares, vectors = np.linalg.eigh(unfolded @ unfolded.T)
+        # Squaring is several times faster, but cannot tell small singular values from zero.
+        if squares[0] > 1e-11 * squares[-1]:
+            return vectors[:, ::-1], np.sqrt(squares[::-1])
+        unfolded = triangular_factor(unfolded.T).T
+    vectors, values, _ = np.linalg.svd(unfolded, full_matrices=False)
+    return vectors, values
+
+
+def leading_subspaces(
+    tensor: Tensor, count: int, symmetric: bool, rng: np.random.Generator
+) -> list[Array]:
+    """Bases close to the unfoldings' leading left singular vectors, by contractions alone.
+
+    Random fibers span the components. Drawing the next ones from that span shuts out noise.
+    """
+    bases: list[Array | None] = [None] * tensor.order
+    axes = [axis for axis in range(1 if symmetric else tensor.order) if tensor.shape[axis] > count]
+    for _ in range(MOST_PASSES if axes else 0):
+        escaped = 0.0
+        for axis in axes:
+            probes = [
+                _probes(size, basis, 3 * count + 16, rng)
+                for size, basis in zip(tensor.shape, bases, strict=True)
+            ]
+            fibers = columnwise(tensor, *probes[:axis], I, *probes[axis + 1 :])
+            fibers = fibers / (norm(fibers) or 1)
+            vectors, values, _ = np.linalg.svd(fibers, full_matrices=False)
+            old, new = bases[axis], vectors[:, :count]
+            # What lies outside the old span counts only beyond what lies outside the new one.
+            outside = 1.0 if old is None else 1 - np.sum((old.T @ fibers) ** 2)
+            escaped = max(
+                escaped,
+                outside - 3 * np.sum(values[count:] ** 2),
+                np.sum(values[count:] ** 2) - 0.1,
+            )
+            bases = [new] * tensor.order if symmetric else [*bases[:axis], new, *bases[axis + 1 :]]
+        if escaped < 1e-12:
+            break
+    identities = {
+        size: np.eye(size) for size, b in zip(tensor.shape, bases, strict=True) if b is None
+    }
+    return [
+        identities[size] if b is None else b for size, b in zip(tensor.shape, bases, strict=True)
+    ]
+
+
+def _probes(size: int, basis: Array | None, count: int, rng: np.random.Generator) -> Array:
+    if basis is None:
+        return rng.standard_normal((size, count))
+    return basis @ rng.standard_normal((basis.shape[1], count))

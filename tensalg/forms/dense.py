@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ..backends import matmul
+from ..backends import full, matmul
 from ..backends.contraction import WORKING_ENTRIES, multiply_axis
 from ..backends.numeric import Array
 from .base import Form, Index, Operands, Term, take_axes
@@ -45,6 +45,8 @@ class Dense(Form):
         free = [axis for axis, matrix in enumerate(matrices) if matrix is None]
         bound = [axis for axis, matrix in enumerate(matrices) if matrix is not None]
         factors = [matrix for matrix in matrices if matrix is not None]
+        if len(free) == 1 < len(bound) and free[0] > 0 and self.array.flags.c_contiguous:
+            return self._inner_mode(free[0], factors)
         kept = [self.shape[axis] for axis in free]
         # With no free axis, the first factor is applied last, to keep the products small.
         last = factors.pop(0) if not free and len(factors) > 1 else None
@@ -58,6 +60,18 @@ class Dense(Form):
         ]
         product = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
         return product.reshape([*kept, count]) if last is None else (product * last).sum(axis=0)
+
+    def _inner_mode(self, axis: int, factors: list[Array]) -> Array:
+        """Contract the larger side of the free axis first, which needs no transposed copy."""
+        before, after = math.prod(self.shape[:axis]), math.prod(self.shape[axis + 1 :])
+        size, count = self.shape[axis], factors[0].shape[1]
+        left = khatri_rao(factors[:axis])
+        right = khatri_rao(factors[axis:]) if factors[axis:] else full((1, count), 1, left.dtype)
+        if before < after:
+            partial = matmul(self.array.reshape(before * size, after), right)
+            return (partial.reshape(before, size, count) * left[:, None]).sum(axis=0)
+        partial = matmul(left.T, self.array.reshape(before, size * after))
+        return matmul(partial.reshape(count, size, after), right.T[:, :, None])[:, :, 0].T
 
     def take(self, index: Index) -> Form:
         return Dense(take_axes(self.array, index))

@@ -20,7 +20,7 @@ class Packed(Dense):
 
     def __init__(self, array: Array) -> None:
         super().__init__(array)
-        self.indices, counts = _ascending(len(array), array.ndim - 1)
+        self.indices, counts = ascending(len(array), array.ndim - 1)
         # By symmetry these rows are the columns, and rows are contiguous.
         self.columns = array[tuple(self.indices.T)]
         self.columns *= counts[:, None]
@@ -39,7 +39,7 @@ class Packed(Dense):
 
 
 @functools.lru_cache(maxsize=8)
-def _ascending(size: int, length: int) -> tuple[Array, Array]:
+def ascending(size: int, length: int) -> tuple[Array, Array]:
     """The ascending indices of a length, and the number of orderings of each."""
     indices = np.array(list(itertools.combinations_with_replacement(range(size), length)))
     counts, run = np.full(len(indices), float(math.factorial(length))), np.ones(len(indices))

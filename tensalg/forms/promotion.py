@@ -11,6 +11,7 @@ from ..backends.numeric import Array
 from ..backends.reading import Kind, read
 from .base import Form, is_indexed
 from .dense import Dense
+from .foreign import foreign_form
 
 
 def as_form(data: Any, exact: bool | None = None) -> Form:
@@ -61,7 +62,7 @@ def has_unknowns(form: Form) -> bool:
 
 
 def _operand(data: Any, copy: bool, any_float: bool = False) -> tuple[Form, Kind]:
-    form = getattr(data, "_form", data)
+    form = getattr(data, "_form", None) or foreign_form(data) or data
     if isinstance(form, Form):
         return form, Kind.EXACT if form.exact else Kind.NUMERIC
     array, kind = read(data, any_float)

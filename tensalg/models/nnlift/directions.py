@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...decomposition.general import decompose_quietly
+from ...decomposition.whitened import decompose_by_slice
 from ...densities import Gaussian
 from ...moments import cross_moment
 from ...moments.regression import fit_polynomial
@@ -64,6 +64,6 @@ def _decompose(moments: list[Tensor], rng: np.random.Generator) -> np.ndarray:
     starts = rng.standard_normal((1 + _EXTRA_STARTS, k, k))
     starts /= np.linalg.norm(starts, axis=1, keepdims=True)
     if M3.norm():  # zero when a quadratic interpolates a tiny sample
-        found = decompose_quietly(M3, k, rng).factors[0]
+        found = decompose_by_slice(M3, rng).factors[0]
         starts[0, :, : found.shape[1]] = found
     return fit_jointly(moments, list(starts))

@@ -1,21 +1,11 @@
-"""Planted problems: data drawn from known parameters, for testing methods that recover them.
+"""Planted networks with one hidden layer."""
 
-The order of the random draws is part of each definition, so a seed always names the same problem.
-"""
-
-import itertools
-import math
-import numbers
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from .activations import activation_named
-from .checks import Seed, as_generator, as_integer, check_size
-from .tensor import Tensor
-
-__all__ = ["PlantedNetwork", "make_network", "make_orthogonal_tensor"]
+from ..activations import activation_named
+from ..checks import Seed, as_generator, as_integer, as_non_negative, check_size
 
 _TEST_ROWS = 20_000
 _RELATIVE_NOISE = 0.1
@@ -65,53 +55,6 @@ class PlantedNetwork:
     b2: float
 
 
-def make_orthogonal_tensor(
-    k: int, noise: float = 0.0, *, rng: Seed = None
-) -> tuple[Tensor, np.ndarray, np.ndarray]:
-    """Draw Σⱼ wⱼ vⱼ⊗vⱼ⊗vⱼ with orthonormal vⱼ, and add symmetric Gaussian noise.
-
-    Parameters
-    ----------
-    k : int
-        The number of components, and the size of each mode.
-    noise : float
-        The Frobenius norm of the noise over that of the signal.
-    rng : int or numpy.random.Generator, optional
-        The source of randomness.
-
-    Returns
-    -------
-    tensor : Tensor of shape (k, k, k)
-        Dense and symmetric.
-    weights : ndarray of shape (k,)
-        The wⱼ, uniform on [1, 2] and not sorted.
-    factor : ndarray of shape (k, k)
-        The vⱼ as columns.
-
-    Examples
-    --------
-    >>> from tensalg.datasets import make_orthogonal_tensor
-    >>> T, weights, factor = make_orthogonal_tensor(4, rng=0)
-    >>> v = factor[:, 0]
-    >>> bool(abs(T(v, v, v) - weights[0]) < 1e-12)
-    True
-    """
-    k = as_integer(k, "k", minimum=1)
-    noise = _non_negative(noise, "noise")
-    check_size((k, k, k), exact=False)
-    generator = as_generator(rng)
-
-    factor = np.linalg.qr(generator.standard_normal((k, k))).Q
-    weights = generator.uniform(1, 2, k)
-    signal = (factor[:, None, :] * factor * weights) @ factor.T
-    draw = generator.standard_normal((k, k, k))
-    symmetric = np.zeros_like(draw)
-    for axes in itertools.permutations(range(3)):
-        symmetric += draw.transpose(axes)
-    signal += noise * np.linalg.norm(signal) / np.linalg.norm(symmetric) * symmetric
-    return Tensor(signal), weights, factor
-
-
 def make_network(
     activation: str,
     d: int,
@@ -158,10 +101,10 @@ def make_network(
     d, k, n = as_integer(d, "d", 1), as_integer(k, "k", 1), as_integer(n, "n", 1)
     if np.shape(scale) != (2,):
         raise TypeError(f"scale must be a range (low, high), such as (1, 2), not {scale!r}.")
-    low, high = (_non_negative(bound, "Each end of scale") for bound in scale)
+    low, high = (as_non_negative(bound, "Each end of scale") for bound in scale)
     if not 0 < low <= high:
         raise ValueError(f"scale must be (low, high) with 0 < low <= high, not {scale!r}.")
-    offset = _non_negative(offset, "offset")
+    offset = as_non_negative(offset, "offset")
     check_size((max(n, _TEST_ROWS), max(d, k)), exact=False)
     generator = as_generator(rng)
 
@@ -177,11 +120,3 @@ def make_network(
     deviation = _RELATIVE_NOISE * float(f_test.std())
     y = f + deviation * generator.standard_normal(n)
     return PlantedNetwork(X, y, X_test, f_test, deviation, activation, A1, b1, a2, b2)
-
-
-def _non_negative(value: Any, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {value!r}.")
-    if not 0 <= float(value) < math.inf:
-        raise ValueError(f"{name} must be finite and at least 0, not {value!r}.")
-    return float(value)

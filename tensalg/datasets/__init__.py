@@ -1,0 +1,9 @@
+"""Planted problems: data drawn from known parameters, for testing methods that recover them.
+
+The order of the random draws is part of each definition, so a seed always names the same problem.
+"""
+
+from .networks import PlantedNetwork, make_network
+from .tensors import make_orthogonal_tensor, make_symmetric_tensor
+
+__all__ = ["PlantedNetwork", "make_network", "make_orthogonal_tensor", "make_symmetric_tensor"]

@@ -1,0 +1,190 @@
+"""The real eigenpairs of a symmetric tensor."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..backends.numeric import Array
+from ..checks import Seed, as_generator
+from ..errors import LimitError, ShapeError, TensalgWarning
+from ..tensor import I, Tensor, columnwise
+from .gauss_newton import unit
+from .inputs import read_symmetric
+
+LARGEST_SIZE = 100
+BATCH = 256
+MOST_BATCHES = 60
+# In multiplications. Large tensors have too many pairs for any search, so theirs ends early.
+WORK = 3e8
+POWER_STEPS = 25
+NEWTON_STEPS = 80
+# Distances within which two eigenvectors are one. A degenerate one is found to few digits.
+SAME, SAME_IF_DEGENERATE = 1e-6, 2e-2
+
+
+@dataclass
+class Pair:
+    value: float
+    vector: Array
+    radius: float
+    is_isolated: bool
+    hits: int = 1
+
+
+def eigenpairs(T: Any, *, rng: Seed = None) -> list[tuple[float, Array]]:
+    """The pairs with T(I, v, …, v) = λ v and ‖v‖ = 1, by falling λ.
+
+    Random starts go through the shifted power method, which reaches maxima and minima of
+    T(v, …, v), and through Newton's method, which reaches saddles too. The search ends when every
+    pair has been found several times, so one with a tiny basin can be missed.
+
+    Parameters
+    ----------
+    T : real symmetric tensor of shape (d, …, d)
+        Of order 2 or more, with d at most 100.
+    rng : seed or numpy.random.Generator, optional
+
+    Returns
+    -------
+    list of (float, array of shape (d,))
+        v and −v count once; at odd order the sign makes λ ≥ 0. Eigenvectors that are not
+        isolated are represented by one for each eigenvalue.
+
+    Warns
+    -----
+    TensalgWarning
+        If new pairs were still turning up when the search ended.
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> a, b = ta.eye(2)
+    >>> [round(value, 6) for value, vector in ta.eigenpairs(4 * a**3 + 3 * b**3, rng=0)]
+    [4.0, 3.0, 2.4]
+    """
+    tensor, generator = read_symmetric(T, "T"), as_generator(rng)
+    size, order = len(tensor), tensor.order
+    if order < 2:
+        raise ShapeError("T is a vector, but eigenpairs need order 2 or more.")
+    if size > LARGEST_SIZE:
+        raise LimitError(
+            f"The size {size} is past the limit of {LARGEST_SIZE}, as the number of pairs grows "
+            "exponentially. For the components of T, use decompose or power_method."
+        )
+    entries = np.asarray(tensor, dtype=float)
+    scale = abs(entries).max() or 1.0
+    tensor = Tensor(entries / scale).symmetrize()
+    count = min(BATCH, max(16, int(WORK / 10 / size ** max(order, 3))))
+    pairs: list[Pair] = []
+    for batch in range(min(MOST_BATCHES, max(3, int(WORK / count / (size**order + 30 * size**3))))):
+        starts = unit(generator.standard_normal((size, count)))
+        starts[:, : count // 4] = _shifted_power(tensor, starts[:, : count // 4])
+        _record(tensor, *_newton(tensor, starts), pairs)
+        if batch > 1 and pairs and min(pair.hits for pair in pairs) > 3:
+            break
+    else:
+        warnings.warn(
+            f"The search ended with {len(pairs)} eigenpairs while some were still rare, so there "
+            "may be more. Try other seeds, or a smaller tensor.",
+            TensalgWarning,
+            stacklevel=2,
+        )
+    return [(float(p.value * scale), p.vector) for p in sorted(pairs, key=lambda pair: -pair.value)]
+
+
+def _local(tensor: Tensor, points: Array) -> tuple[Array, Array, Array]:
+    """For each column v: T(I, I, v, …), T(I, v, …) and T(v, …)."""
+    if tensor.order == 2:
+        matrices = np.broadcast_to(tensor.array, (points.shape[1], *tensor.shape))
+    else:
+        matrices = np.moveaxis(columnwise(tensor, I, I, *[points] * (tensor.order - 2)), -1, 0)
+    images = np.einsum("rij,jr->ir", matrices, points)
+    return matrices, images, (images * points).sum(axis=0)
+
+
+def _shifted_power(tensor: Tensor, points: Array) -> Array:
+    """Climb with half of the points and descend with the others. The shift keeps that monotone."""
+    signs = (-1.0) ** np.arange(points.shape[1])
+    for _ in range(POWER_STEPS):
+        matrices, images, _ = _local(tensor, points)
+        least = np.linalg.eigvalsh(signs[:, None, None] * matrices)[:, 0]
+        points = unit(signs * images + np.maximum(1e-6, 1e-6 - (tensor.order - 1) * least) * points)
+    return points
+
+
+def _curvatures(tensor: Tensor, points: Array) -> tuple[Array, Array, Array, Array]:
+    """Values, gradients on the sphere, and the eigenvalues and vectors of the Hessians there."""
+    matrices, images, values = _local(tensor, points)
+    along = np.einsum("ir,jr->rij", points, points)
+    across = np.eye(len(points)) - along
+    hessians = across @ ((tensor.order - 1) * matrices) @ across - values[:, None, None] * across
+    return values, images - values * points, *np.linalg.eigh(hessians + along)
+
+
+def _newton(tensor: Tensor, points: Array) -> tuple[Array, Array]:
+    """The columns after Newton's method, and which of them are eigenvectors."""
+    points, active = points.copy(), np.arange(points.shape[1])
+    for _ in range(NEWTON_STEPS):
+        _, gradients, curvatures, axes = _curvatures(tensor, points[:, active])
+        slopes = np.einsum("rij,ir->rj", axes, gradients)
+        # A slope that is only rounding must not move the point along a flat direction.
+        moves = np.divide(
+            slopes,
+            curvatures,
+            out=np.zeros_like(slopes),
+            where=(abs(slopes) > 1e-15) & (curvatures != 0),
+        )
+        lengths = np.linalg.norm(moves, axis=1)
+        points[:, active] = unit(
+            points[:, active] - np.einsum("rij,rj->ir", axes, moves) / np.maximum(1, 2 * lengths)
+        )
+        if not (active := active[lengths > 1e-11]).size:
+            break
+    _, images, values = _local(tensor, points)
+    return points, np.linalg.norm(images - values * points, axis=0) < 1e-11 * tensor.norm() + 1e-300
+
+
+def _record(tensor: Tensor, points: Array, reached: Array, pairs: list[Pair]) -> None:
+    points = points[:, reached]
+    values, _, curvatures, axes = _curvatures(tensor, points)
+    for value, vector, curvature, own_axes in zip(values, points.T, curvatures, axes, strict=True):
+        is_degenerate = abs(curvature).min() < 1e-6
+        value = 0.0 if abs(value) < 1e-13 else value
+        sign = np.sign(value if tensor.order % 2 and value else vector[abs(vector).argmax()])
+        value, vector = value * sign**tensor.order + 0.0, vector * sign
+        same = next(
+            (
+                p
+                for p in pairs
+                if abs(p.value - value) < 1e-9
+                and (
+                    _distance(p.vector, vector) < p.radius or (is_degenerate and not p.is_isolated)
+                )
+            ),
+            None,
+        )
+        if same:
+            same.hits += 1
+        elif is_degenerate:
+            flat = own_axes[:, abs(curvature) < 1e-6]
+            pairs.append(
+                Pair(value, vector, SAME_IF_DEGENERATE, _is_isolated(tensor, vector, value, flat))
+            )
+        else:
+            pairs.append(Pair(value, vector, SAME, True))
+
+
+def _distance(left: Array, right: Array) -> float:
+    return float(np.linalg.norm(left - np.sign(left @ right) * right))
+
+
+def _is_isolated(tensor: Tensor, vector: Array, value: float, flat: Array) -> bool:
+    """Whether small moves along the flat directions lead to no other eigenvector of this value."""
+    points, reached = _newton(
+        tensor, unit(vector[:, None] + 5 * SAME_IF_DEGENERATE * np.hstack([flat, -flat]))
+    )
+    distances = np.array([_distance(vector, point) for point in points.T])
+    is_near = (distances > SAME_IF_DEGENERATE) & (distances < 8 * SAME_IF_DEGENERATE)
+    return not (reached & is_near & (abs(_local(tensor, points)[2] - value) < 1e-9)).any()

@@ -1,0 +1,100 @@
+"""From any real tensor to its best CP model: scaling, compression of implicit forms, and search."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends.numeric import Array, norm
+from ..building import cp
+from ..forms.dense import Dense
+from ..forms.measure import is_cheap_to_build
+from ..forms.multiply import reads_samples
+from ..tensor import Tensor, wrap
+from .gauss_newton import Fit, polish
+from .inputs import precision
+from .search import LARGEST_CHOSEN_RANK, OVERSAMPLING, STEPS, GeneralSearch, Search, SymmetricSearch
+from .subspace import Compression, leading_subspaces
+
+LARGEST_CORE = 2**24
+# Each of these steps is a pass over the samples.
+STEPS_ON_SAMPLES = 15
+
+
+class Outcome(NamedTuple):
+    fit: Fit
+    spectrum: Array
+    supported: int  # how many components explain more than they would of noise
+    is_final: bool  # false if the rank was chosen and the residual still shows structure
+
+
+def best_fit(
+    tensor: Tensor, rank: int | None, symmetric: bool, rng: np.random.Generator
+) -> Outcome:
+    if is_cheap_to_build(tensor._form):
+        return _fit_dense(tensor, rank, symmetric, precision(tensor), rng)
+    width = (rank or 10) + OVERSAMPLING
+    while True:
+        bases = leading_subspaces(tensor, width, symmetric, rng)
+        core = Compression(tensor(*bases), bases)
+        inside = _fit_dense(
+            _affordable(core.core, symmetric, rng), rank, symmetric, precision(tensor), rng
+        )
+        fit = inside.fit
+        fills_the_core = len(fit.weights) > width - OVERSAMPLING // 2 or not inside.is_final
+        if rank or not fills_the_core or width >= min(max(tensor.shape), LARGEST_CHOSEN_RANK // 2):
+            break
+        width *= 2
+    start = core.expand((fit.factors * tensor.order)[: tensor.order])
+    if reads_samples(tensor._form):
+        scale = float(norm(fit.weights))
+        # The true norm is dear. Any stand-in shifts all errors alike; this one keeps them positive.
+        whole = polish(
+            _scaled(tensor, scale), start, symmetric, STEPS_ON_SAMPLES, _square(fit, scale) * 1.1
+        )
+        whole = whole._replace(converged=fit.converged)
+    else:
+        scale = float(tensor.norm())
+        whole = polish(_scaled(tensor, scale), start, symmetric, STEPS)
+    return inside._replace(fit=whole._replace(weights=whole.weights * scale))
+
+
+def _square(fit: Fit, scale: float) -> float:
+    return float(cp(fit.weights / scale, *fit.factors).norm() ** 2)
+
+
+def _scaled(tensor: Tensor, scale: float) -> Tensor:
+    """T / scale in double precision."""
+    return wrap(tensor._form.scale(np.array(1 / scale)))
+
+
+def _affordable(core: Tensor, symmetric: bool, rng: np.random.Generator) -> Tensor:
+    """The core, or for a large symmetric one a tensor of lower order with the same components."""
+    while symmetric and core.order > 3 and math.prod(core.shape) > LARGEST_CORE:
+        core = core @ rng.standard_normal(len(core))
+    return core
+
+
+def _fit_dense(
+    tensor: Tensor, rank: int | None, symmetric: bool, rounding: float, rng: np.random.Generator
+) -> Outcome:
+    entries = np.asarray(tensor, dtype=float)
+    largest = max(entries.max(), -entries.min())
+    if not largest:
+        raise ValueError("T is zero, so it has no components.")
+    # Two divisions, since the norm itself may be past the float range.
+    entries = np.divide(entries, largest, order="C")
+    length = np.linalg.norm(entries)
+    entries /= length
+    search: Search = (SymmetricSearch if symmetric else GeneralSearch)(
+        wrap(Dense(entries)), rounding, rng
+    )
+    fit, supported = search.fit_at_most(rank) if rank else (search.fit_any_rank(), None)
+    with np.errstate(over="ignore"):
+        weights, values = (
+            part * length * largest for part in (fit.weights, search.evidence(rank).values)
+        )
+    if not np.isfinite(weights).all():
+        raise ValueError("The weights are past the float range. Divide T by a constant first.")
+    is_final = bool(rank) or search.is_final(fit)
+    return Outcome(fit._replace(weights=weights), values, supported or len(weights), is_final)

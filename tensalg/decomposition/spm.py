@@ -1,0 +1,128 @@
+"""The subspace power method: starting directions for a symmetric tensor.
+
+The columns of a flattening of Σ wᵢ aᵢ^⊗m span the powers aᵢ^⊗n, with n = ⌈m/2⌉. The components
+are the unit vectors whose n-th power lies in that span.
+"""
+
+import math
+
+import numpy as np
+
+from ..backends.numeric import Array, triangular_factor
+from ..forms.dense import Dense
+from ..forms.packed import ascending
+from ..forms.symmetric import mirror, monomials
+from ..tensor import I, Tensor, columnwise, wrap
+from .gauss_newton import unit
+
+STEPS = 150
+BALANCING_STEPS = 4
+SAME_COMPONENT = 0.9
+
+
+class Flattening:
+    """The singular value decomposition of a symmetric tensor's most nearly square flattening.
+
+    Only distinct rows and columns are kept, scaled so that the singular values stay the same.
+    """
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.size, self.degree = len(tensor), (tensor.order + 1) // 2
+        self.rows, row_counts = ascending(self.size, self.degree)
+        self.columns, column_counts = ascending(self.size, tensor.order - self.degree)
+        self.row_scale, self.column_scale = (
+            np.sqrt(row_counts)[:, None],
+            np.sqrt(column_counts)[:, None],
+        )
+        matrix = tensor.array[(*self.rows.T[:, :, None], *self.columns.T[:, None, :])]
+        matrix *= self.row_scale * self.column_scale.T
+        if tensor.order % 2:
+            _, values, right = np.linalg.svd(triangular_factor(matrix))
+            self.right = right.T
+        else:
+            values, self.right = np.linalg.eigh(matrix)
+        order = np.argsort(-abs(values), kind="stable")
+        self.matrix, self.values, self.right = matrix, abs(values[order]), self.right[:, order]
+
+    @property
+    def capacity(self) -> int:
+        """The most components that the span determines."""
+        return min(len(self.columns), max(len(self.rows) - self.size, self.size))
+
+    def span(self, rank: int, found: Array) -> Array:
+        """Symmetric tensors, along the first axis, that span the missing components' powers."""
+        right = self.right[:, :rank]
+        if found.size:
+            # Combinations of columns that are orthogonal to a component's power have none of it.
+            taken = right.T @ (monomials(found, self.columns) * self.column_scale)
+            right = right @ np.linalg.qr(taken, mode="complete").Q[:, found.shape[1] :]
+        array = np.zeros((right.shape[1], *[self.size] * self.degree))
+        array[(slice(None), *self.rows.T)] = (self.matrix @ right / self.row_scale).T
+        return mirror(array, first_axis=1)
+
+
+def subspace_power_method(flattening: Flattening, rank: int, rng: np.random.Generator) -> Array:
+    """`rank` unit columns. All starts move together, and all that converge are deflated at once."""
+    found = np.zeros((flattening.size, 0))
+    balance = _balancing(flattening.span(rank, found))
+    while found.shape[1] < rank:
+        span = _orthonormal(flattening.span(rank, found), balance)
+        points, scores, settled = _climb(span, _starts(span, rng))
+        eligible = settled & (1 - scores < 3 * (1 - scores.max()) + 1e-3)
+        eligible[scores.argmax()] = True
+        chosen = []
+        for candidate in np.argsort(-scores):
+            if eligible[candidate]:
+                chosen.append(candidate)
+                eligible &= abs(points[:, candidate] @ points) < SAME_COMPONENT
+        found = np.hstack([found, unit(np.linalg.solve(balance.T, points[:, chosen[: len(span)]]))])
+    return found
+
+
+def _orthonormal(span: Array, change: Array) -> Tensor:
+    """An orthonormal basis of the span, after a change of coordinates."""
+    moved = wrap(Dense(span))(I, *[change] * (span.ndim - 1)).array.reshape(len(span), -1)
+    moved = moved / np.linalg.norm(moved, axis=1, keepdims=True).clip(1e-300)
+    values, vectors = np.linalg.eigh(moved @ moved.T)
+    basis = (vectors / np.sqrt(values.clip(1e-14 * values[-1] + 1e-300))).T @ moved
+    return wrap(Dense(basis.reshape(span.shape)))
+
+
+def _balancing(span: Array) -> Array:
+    """Coordinates that spread the components evenly, since correlation slows the climb."""
+    change = np.eye(span.shape[-1])
+    for _ in range(BALANCING_STEPS):
+        fibers = _orthonormal(span, change).array.reshape(-1, len(change))
+        values, vectors = np.linalg.eigh(fibers.T @ fibers)
+        change = change @ (vectors * (values / values[-1]).clip(1e-3) ** (-1 / (span.ndim - 1)))
+    return change
+
+
+def _starts(span: Tensor, rng: np.random.Generator) -> Array:
+    """The leading eigenvectors of random matrices from the span."""
+    missing, size = span.shape[:2]
+    count, starts = min(missing, size), []
+    for _ in range(math.ceil(max(missing, 4) / count)):
+        theta = [rng.standard_normal(size)] * (span.order - 3)
+        values, vectors = np.linalg.eigh(span(rng.standard_normal(missing), I, I, *theta).array)
+        starts.append(vectors[:, np.argsort(-abs(values))[:count]])
+    return np.hstack(starts)
+
+
+def _climb(span: Tensor, points: Array) -> tuple[Array, Array, Array]:
+    """Maximise the squared projection of x^⊗n. Return the points, that, and which settled."""
+    scores, active = np.zeros(points.shape[1]), np.arange(points.shape[1])
+    for _ in range(STEPS):
+        current = points[:, active]
+        partial = columnwise(span, I, I, *[current] * (span.order - 2))
+        coordinates = np.einsum("kdr,dr->kr", partial, current)
+        scores[active] = score = np.minimum(np.einsum("kr,kr->r", coordinates, coordinates), 1)
+        # This shift makes each step an ascent.
+        shift = np.sqrt(np.maximum(score, 0.5) * np.maximum(1 - score, 0).clip(max=0.5))
+        points[:, active] = moved = unit(
+            np.einsum("kdr,kr->dr", partial, coordinates) + shift * current
+        )
+        active = active[abs(moved - current).max(axis=0) > 1e-4 * np.sqrt(1 - score) + 1e-7]
+        if not active.size:
+            break
+    return points, scores, ~np.isin(np.arange(len(scores)), active)

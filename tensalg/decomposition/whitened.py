@@ -1,0 +1,37 @@
+"""Decomposition by whitening, the power method and un-whitening."""
+
+import numpy as np
+
+from ..backends.numeric import Array
+from ..forms.measure import is_cheap_to_build
+from ..tensor import Tensor
+from .inputs import precision
+from .power import orthogonal_components, unexplained_overlap
+from .result import Decomposition, standard_result
+from .slices import slice_whitening
+from .subspace import left_singular
+from .whitening import Whitening
+
+
+def decompose_whitened(
+    tensor: Tensor, whitening: Whitening, rng: np.random.Generator, spectrum: Array | None = None
+) -> tuple[Decomposition, float]:
+    """The result, and the overlap that is left between its whitened components."""
+    if is_cheap_to_build(tensor._form):
+        tensor = tensor.dense()
+    core = tensor(*[whitening.forward] * tensor.order).dense()
+    weights, vectors, converged = orthogonal_components(core, len(core), rng, precision(tensor))
+    overlap = unexplained_overlap(core, standard_result(core, weights, [vectors], converged, rng))
+    return standard_result(
+        tensor, weights, [whitening.backward @ vectors], converged, rng, spectrum
+    ), overlap
+
+
+def decompose_by_slice(tensor: Tensor, rng: np.random.Generator) -> Decomposition:
+    """A rough result for a small dense tensor with up to one component for each dimension."""
+    vectors, values = left_singular(tensor, 0)
+    basis = vectors[:, values > 100 * precision(tensor) * values[0]]
+    inside = slice_whitening(tensor(*[basis] * tensor.order))
+    return decompose_whitened(
+        tensor, Whitening(basis @ inside.forward, basis @ inside.backward), rng
+    )[0]

@@ -1,0 +1,27 @@
+"""TensorLy's and pyttb's tensors, recognised without importing either."""
+
+from typing import Any
+
+import numpy as np
+
+from ..backends.numeric import Array, working_dtype
+from ..checks import check_size
+from .base import Form
+from .cp import CP, share_equal
+from .dense import Dense
+
+
+def foreign_form(data: Any) -> Form | None:
+    """A copy of such a tensor. One in CP format stays factored."""
+    if type(data).__module__.partition(".")[0] not in ("tensorly", "pyttb"):
+        return None
+    if hasattr(data, "weights") and not hasattr(data, "projections"):
+        factors = data.factors if hasattr(data, "factors") else data.factor_matrices
+        return CP(_copied(data.weights), share_equal(list(map(_copied, factors))))
+    check_size([int(size) for size in data.shape if np.ndim(size) == 0], exact=False)
+    return Dense(_copied(data.double() if hasattr(data, "double") else data.to_tensor()))
+
+
+def _copied(values: Any) -> Array:
+    array = np.asarray(values)
+    return array.astype(working_dtype(array.dtype), order="C")
