@@ -164,8 +164,7 @@ class Search(ABC):
     def improves(self, larger: Fit, smaller: Fit) -> bool:
         """Whether further components explain more than they would of noise alone."""
         if smaller.error < self.exact_error or larger.error < self.exact_error:
-            spare = self.entries - len(larger.weights) * self.parameters
-            return smaller.error >= self.exact_error and (spare > 0 or smaller.error > 1e-4)
+            return smaller.error >= self.exact_error
         variance = larger.error / max(self.entries - len(larger.weights) * self.parameters, 1)
         added = (len(larger.weights) - len(smaller.weights)) * self.parameters
         return smaller.error - larger.error > NOISE_GAIN * added * variance
