@@ -78,3 +78,17 @@ def test_scale_and_size_one():
 def test_bad_input(T, words):
     with pytest.raises(ValueError, match=words):
         ta.eigenpairs(T)
+
+
+def test_single_precision_keeps_a_null_space_whole():
+    T = (Tensor([0.36, 0.48, 0.8]) ** 3).array.astype(np.float32)
+    assert [value for value, _ in ta.eigenpairs(T, rng=0)] == pytest.approx([1, 0])
+
+
+def test_pairs_below_rounding_are_reported():
+    with pytest.warns(ta.TensalgWarning, match="millionth"):
+        ta.eigenpairs(ta.cp([1, 1e-4, 1e-8], *[np.eye(3)] * 3), rng=0)
+
+
+def test_matrices():
+    assert values(np.diag(np.arange(30.0))) == pytest.approx(np.arange(30)[::-1])

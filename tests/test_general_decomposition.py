@@ -168,3 +168,48 @@ def test_other_libraries_are_not_imported():
         "assert not {'tensorly', 'pyttb'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(("T", "rank"), [((e1 * e1 * e2)[:2, :2, :2], 3), (e1 * e2 * e3, 4)])
+@pytest.mark.filterwarnings("ignore::tensalg.errors.TensalgWarning")
+def test_tensors_that_vanish_on_their_leading_subspace(T, rank):
+    T = T.symmetrize()
+    assert ta.decompose(T, rank, rng=0).residual < 1e-7
+    assert ta.decompose(T, rng=0).residual <= ta.decompose(T, 1, rng=0).residual < 1
+
+
+@pytest.mark.parametrize(("d", "k", "seed"), [(6, 6, 2), (8, 8, 0), (6, 8, 0), (6, 8, 4)])
+def test_missing_components_are_not_taken_for_noise(d, k, seed):
+    A = np.random.default_rng(seed).standard_normal((d, k))
+    found = ta.decompose(ta.cp(np.ones(k), *[A / np.linalg.norm(A, axis=0)] * 3), rng=0)
+    assert found.weights == pytest.approx(np.ones(k))
+
+
+def test_a_rare_component_in_the_second_moment():
+    assert ta.decompose(e1**3 + e2**3, M2=e1**2 + e2**2 / 100).weights == pytest.approx([1, 1])
+    T = ta.cp([1, 1], *[np.eye(2)] * 3)
+    assert ta.decompose(T, M2=np.diag([1, 0.01])).weights == pytest.approx([1, 1])
+
+
+def test_a_tiny_component_is_not_rounding():
+    assert ta.decompose(10**8 * e1**3 + e2**3, 2, rng=0).weights == pytest.approx([1e8, 1])
+
+
+def test_no_claim_of_lower_rank_without_evidence():
+    assert len(ta.decompose(np.random.default_rng(0).normal(size=(1, 4, 5)), 2, rng=0).weights) == 2
+    with pytest.warns(ta.TensalgWarning, match="no clear rank"):
+        ta.decompose(np.random.default_rng(0).normal(size=(6, 7, 8)), rng=0)
+
+
+@pytest.mark.parametrize("d", [4, 200])
+def test_terms_that_cancel_are_zero(d):
+    X = np.random.default_rng(0).normal(size=(9, d))
+    for T in (Tensor(X[0]) ** 3 - Tensor(X[0]) ** 3, ta.moment(np.vstack([X, -X]), 3)):
+        with pytest.raises(ValueError, match="is zero"):
+            ta.decompose(T)
+
+
+@pytest.mark.parametrize("shape", [(30,) * 7, (10,) * 9])
+def test_implicit_tensors_of_high_order(shape):
+    T, weights, _ = planted(shape, 3, 0)
+    assert ta.decompose(T, rng=1).weights == pytest.approx(weights)

@@ -11,7 +11,7 @@ from ..checks import Seed, as_generator
 from ..errors import LimitError, ShapeError, TensalgWarning
 from ..tensor import I, Tensor, columnwise
 from .gauss_newton import unit
-from .inputs import read_symmetric
+from .inputs import precision, read_symmetric
 
 LARGEST_SIZE = 100
 BATCH = 256
@@ -22,6 +22,8 @@ POWER_STEPS = 25
 NEWTON_STEPS = 80
 # Distances within which two eigenvectors are one. A degenerate one is found to few digits.
 SAME, SAME_IF_DEGENERATE = 1e-6, 2e-2
+# Below this curvature, rounding hides whether one eigenvector lies here or several.
+FLAT = 1e-6
 
 
 @dataclass
@@ -43,7 +45,7 @@ def eigenpairs(T: Any, *, rng: Seed = None) -> list[tuple[float, Array]]:
     Parameters
     ----------
     T : real symmetric tensor of shape (d, …, d)
-        Of order 2 or more, with d at most 100.
+        Of order 2 or more. From order 3, d is at most 100.
     rng : seed or numpy.random.Generator, optional
 
     Returns
@@ -55,7 +57,7 @@ def eigenpairs(T: Any, *, rng: Seed = None) -> list[tuple[float, Array]]:
     Warns
     -----
     TensalgWarning
-        If new pairs were still turning up when the search ended.
+        If new pairs were still turning up when the search ended, or some are too small to resolve.
 
     Examples
     --------
@@ -68,6 +70,9 @@ def eigenpairs(T: Any, *, rng: Seed = None) -> list[tuple[float, Array]]:
     size, order = len(tensor), tensor.order
     if order < 2:
         raise ShapeError("T is a vector, but eigenpairs need order 2 or more.")
+    zero = max(1e-13, 30 * precision(tensor))
+    if order == 2:
+        return _of_matrix(np.asarray(tensor, dtype=float), zero)
     if size > LARGEST_SIZE:
         raise LimitError(
             f"The size {size} is past the limit of {LARGEST_SIZE}, as the number of pairs grows "
@@ -81,7 +86,7 @@ def eigenpairs(T: Any, *, rng: Seed = None) -> list[tuple[float, Array]]:
     for batch in range(min(MOST_BATCHES, max(3, int(WORK / count / (size**order + 30 * size**3))))):
         starts = unit(generator.standard_normal((size, count)))
         starts[:, : count // 4] = _shifted_power(tensor, starts[:, : count // 4])
-        _record(tensor, *_newton(tensor, starts), pairs)
+        _record(tensor, *_newton(tensor, starts), pairs, zero)
         if batch > 1 and pairs and min(pair.hits for pair in pairs) > 3:
             break
     else:
@@ -91,15 +96,26 @@ def eigenpairs(T: Any, *, rng: Seed = None) -> list[tuple[float, Array]]:
             TensalgWarning,
             stacklevel=2,
         )
+    if any(0 < abs(pair.value) <= FLAT and pair.radius > SAME for pair in pairs):
+        warnings.warn(
+            "Some eigenvalues are a millionth of the largest entry or less. Rounding hides how "
+            "many such pairs there are, so some may be missing.",
+            TensalgWarning,
+            stacklevel=2,
+        )
     return [(float(p.value * scale), p.vector) for p in sorted(pairs, key=lambda pair: -pair.value)]
+
+
+def _of_matrix(matrix: Array, zero: float) -> list[tuple[float, Array]]:
+    values, vectors = np.linalg.eigh(matrix)
+    is_new = np.diff(values, append=np.inf) > zero * abs(values).max()
+    vectors *= np.sign(vectors[abs(vectors).argmax(axis=0), range(len(values))])
+    return list(zip(values[is_new].tolist(), vectors.T[is_new], strict=True))[::-1]
 
 
 def _local(tensor: Tensor, points: Array) -> tuple[Array, Array, Array]:
     """For each column v: T(I, I, v, …), T(I, v, …) and T(v, …)."""
-    if tensor.order == 2:
-        matrices = np.broadcast_to(tensor.array, (points.shape[1], *tensor.shape))
-    else:
-        matrices = np.moveaxis(columnwise(tensor, I, I, *[points] * (tensor.order - 2)), -1, 0)
+    matrices = np.moveaxis(columnwise(tensor, I, I, *[points] * (tensor.order - 2)), -1, 0)
     images = np.einsum("rij,jr->ir", matrices, points)
     return matrices, images, (images * points).sum(axis=0)
 
@@ -124,7 +140,7 @@ def _curvatures(tensor: Tensor, points: Array) -> tuple[Array, Array, Array, Arr
 
 
 def _newton(tensor: Tensor, points: Array) -> tuple[Array, Array]:
-    """The columns after Newton's method, and which of them are eigenvectors."""
+    """The columns after Newton's method, and how far each is from being an eigenvector."""
     points, active = points.copy(), np.arange(points.shape[1])
     for _ in range(NEWTON_STEPS):
         _, gradients, curvatures, axes = _curvatures(tensor, points[:, active])
@@ -143,15 +159,17 @@ def _newton(tensor: Tensor, points: Array) -> tuple[Array, Array]:
         if not (active := active[lengths > 1e-11]).size:
             break
     _, images, values = _local(tensor, points)
-    return points, np.linalg.norm(images - values * points, axis=0) < 1e-11 * tensor.norm() + 1e-300
+    return points, np.linalg.norm(images - values * points, axis=0) / (tensor.norm() or 1)
 
 
-def _record(tensor: Tensor, points: Array, reached: Array, pairs: list[Pair]) -> None:
-    points = points[:, reached]
+def _record(tensor: Tensor, points: Array, gaps: Array, pairs: list[Pair], zero: float) -> None:
+    points = points[:, gaps < max(1e-11, zero)]
     values, _, curvatures, axes = _curvatures(tensor, points)
     for value, vector, curvature, own_axes in zip(values, points.T, curvatures, axes, strict=True):
-        is_degenerate = abs(curvature).min() < 1e-6
-        value = 0.0 if abs(value) < 1e-13 else value
+        value = 0.0 if abs(value) < zero else value
+        # Rounding to single precision breaks a null space up into many isolated vectors.
+        is_degenerate = abs(curvature).min() < (FLAT if value else max(FLAT, 10 * zero**0.5))
+        vector = np.where(abs(vector) < 1e-16, 0, vector)
         sign = np.sign(value if tensor.order % 2 and value else vector[abs(vector).argmax()])
         value, vector = value * sign**tensor.order + 0.0, vector * sign
         same = next(
@@ -168,7 +186,7 @@ def _record(tensor: Tensor, points: Array, reached: Array, pairs: list[Pair]) ->
         if same:
             same.hits += 1
         elif is_degenerate:
-            flat = own_axes[:, abs(curvature) < 1e-6]
+            flat = own_axes[:, abs(curvature) < FLAT]
             pairs.append(
                 Pair(value, vector, SAME_IF_DEGENERATE, _is_isolated(tensor, vector, value, flat))
             )
@@ -182,9 +200,11 @@ def _distance(left: Array, right: Array) -> float:
 
 def _is_isolated(tensor: Tensor, vector: Array, value: float, flat: Array) -> bool:
     """Whether small moves along the flat directions lead to no other eigenvector of this value."""
-    points, reached = _newton(
+    if not flat.size:
+        return False
+    points, gaps = _newton(
         tensor, unit(vector[:, None] + 5 * SAME_IF_DEGENERATE * np.hstack([flat, -flat]))
     )
     distances = np.array([_distance(vector, point) for point in points.T])
     is_near = (distances > SAME_IF_DEGENERATE) & (distances < 8 * SAME_IF_DEGENERATE)
-    return not (reached & is_near & (abs(_local(tensor, points)[2] - value) < 1e-9)).any()
+    return not ((gaps < 1e-11) & is_near & (abs(_local(tensor, points)[2] - value) < 1e-9)).any()

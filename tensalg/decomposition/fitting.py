@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
     fit: Fit
     spectrum: Array
     supported: int  # how many components explain more than they would of noise
-    is_final: bool  # false if the rank was chosen and the residual still shows structure
+    is_clear: bool  # false if the rank was chosen on poor evidence
 
 
 def best_fit(
@@ -35,13 +35,13 @@ def best_fit(
         return _fit_dense(tensor, rank, symmetric, precision(tensor), rng)
     width = (rank or 10) + OVERSAMPLING
     while True:
-        bases = leading_subspaces(tensor, width, symmetric, rng)
+        bases = leading_subspaces(tensor, width, symmetric, rng, trim=True)
         core = Compression(tensor(*bases), bases)
         inside = _fit_dense(
             _affordable(core.core, symmetric, rng), rank, symmetric, precision(tensor), rng
         )
         fit = inside.fit
-        fills_the_core = len(fit.weights) > width - OVERSAMPLING // 2 or not inside.is_final
+        fills_the_core = len(fit.weights) > width - OVERSAMPLING // 2 or not inside.is_clear
         if rank or not fills_the_core or width >= min(max(tensor.shape), LARGEST_CHOSEN_RANK // 2):
             break
         width *= 2
@@ -89,12 +89,15 @@ def _fit_dense(
     search: Search = (SymmetricSearch if symmetric else GeneralSearch)(
         wrap(Dense(entries)), rounding, rng
     )
-    fit, supported = search.fit_at_most(rank) if rank else (search.fit_any_rank(), None)
+    if rank:
+        (fit, supported), is_clear = search.fit_at_most(rank), True
+    else:
+        fit, is_clear = search.fit_any_rank()
+        supported = len(fit.weights)
     with np.errstate(over="ignore"):
         weights, values = (
             part * length * largest for part in (fit.weights, search.evidence(rank).values)
         )
     if not np.isfinite(weights).all():
         raise ValueError("The weights are past the float range. Divide T by a constant first.")
-    is_final = bool(rank) or search.is_final(fit)
-    return Outcome(fit._replace(weights=weights), values, supported or len(weights), is_final)
+    return Outcome(fit._replace(weights=weights), values, supported, is_clear)

@@ -46,7 +46,7 @@ def decompose(
         model's second moment. T is then whitened by it and goes through the power method.
     exact : bool
         For an exact T: give exact weights and factors that are proved to sum to T, or raise
-        `ValueError`. The components' directions must be rational.
+        `ValueError`. The decomposition must be unique, with rational directions.
     rng : seed or numpy.random.Generator, optional
 
     Returns
@@ -70,7 +70,8 @@ def decompose(
     >>> ta.decompose(2 * a * a * b + b * b * a, rank=2, exact=True, rng=0).weights
     array([2, 1], dtype=object)
     """
-    given, generator = Tensor(T), as_generator(rng)
+    is_integer = isinstance(T, np.ndarray) and T.dtype.kind in "iub"
+    given, generator = Tensor(T, exact=(exact and is_integer) or None), as_generator(rng)
     if exact and not given.is_exact:
         raise TypeError("exact=True needs an exact T. Convert its entries with Tensor.exact().")
     tensor = read_real(given, "T")
@@ -98,11 +99,13 @@ def _by_least_squares(
     shape = sorted(tensor.shape)
     # No tensor needs more components than it has fibers along its longest mode.
     most = rank and min(rank, int(np.prod(shape[:-1], dtype=float)))
-    fit, spectrum, supported, is_final = best_fit(tensor, most, symmetric, rng)
+    fit, spectrum, supported, is_clear = best_fit(tensor, most, symmetric, rng)
     found = standard_result(
         tensor, fit.weights, fit.factors[: 1 if symmetric else None], fit.converged, rng, spectrum
     )
     count = len(found.weights)
+    if not is_clear:
+        return found, f"{_unclear_rank(found)} {_cancellation(found)}".strip()
     if doubt := _cancellation(found):
         return found, doubt
     if not found.converged:
@@ -110,12 +113,14 @@ def _by_least_squares(
             f"The fit did not converge; its residual is {found.residual:.2g}. Try a lower rank, "
             "or another seed."
         )
-    if doubt := rank_doubt(min(supported, supported_rank(tensor, found)), count, rank or 0):
-        return found, doubt
-    return found, "" if is_final else (
-        f"The spectrum shows no clear rank: {count} components leave a residual of "
-        f"{found.residual:.2g} that does not look like noise. Look at the result's spectrum, and "
-        "pass a rank."
+    return found, rank_doubt(min(supported, supported_rank(tensor, found)), count, rank or 0)
+
+
+def _unclear_rank(found: Decomposition) -> str:
+    return (
+        f"The spectrum shows no clear rank: rank {len(found.weights)} leaves a residual of "
+        f"{found.residual:.2g}, which may not be noise. Pass a rank, and compare the residuals of "
+        "several."
     )
 
 
@@ -138,9 +143,21 @@ def _by_whitening(
 ) -> tuple[Decomposition, str]:
     if len(M2) != len(tensor):
         raise ShapeError(f"T has modes of size {len(tensor)}, but M2 has shape {M2.shape}.")
-    spectrum: Array | None = None
-    if rank is None:
-        rank, spectrum = rank_of_second_moment(M2)
+    if rank is not None:
+        return _whitened(tensor, rank, M2, rng, None)
+    likely, most, spectrum = rank_of_second_moment(M2)
+    found, doubt = _whitened(tensor, likely, M2, rng, spectrum)
+    # The eigenvalues behind a drop may be rare components and not noise. T can tell.
+    if found.residual > 0.01 and most > likely:
+        whole = _whitened(tensor, most, M2, rng, spectrum)
+        if whole[0].residual < found.residual / 10:
+            return whole
+    return found, doubt or (_unclear_rank(found) if found.residual > 0.3 else "")
+
+
+def _whitened(
+    tensor: Tensor, rank: int, M2: Tensor, rng: np.random.Generator, spectrum: Array | None
+) -> tuple[Decomposition, str]:
     tensor, rank = read_problem(tensor, rank)
     whitening = positive_whitening(M2, rank)
     whitened = whitening.forward.shape[1]

@@ -7,9 +7,10 @@ import numpy as np
 from ..backends.numeric import check_finite
 from ..checks import as_integer
 from ..errors import ShapeError
+from ..forms.dense import Dense
 from ..forms.multiply import reads_samples
 from ..forms.sum import parts_of
-from ..tensor import Tensor
+from ..tensor import Tensor, columnwise
 
 
 def read_real(data: Any, name: str) -> Tensor:
@@ -41,6 +42,18 @@ def check_decomposable(tensor: Tensor) -> None:
             f"T has order {tensor.order}, but a decomposition is unique only from order 3. For a "
             "matrix, use numpy.linalg.svd or eigh."
         )
+    if not isinstance(tensor._form, Dense) and _is_rounding_error(tensor):
+        raise ValueError("T is zero, so it has no components.")
+
+
+def _is_rounding_error(tensor: Tensor) -> bool:
+    """Whether the terms cancel. What is then left of a contraction is not linear in its vectors."""
+    rng = np.random.default_rng(0)
+    first, *others = (rng.standard_normal((size, 2)) for size in tensor.shape)
+    mixes = np.array([[1, 0, 0.3, 0.9], [0, 1, 0.7, -0.2]])
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = columnwise(tensor, first @ mixes, *(o[:, [0] * 4] for o in others))
+        return bool(abs(values).max() <= 10 * abs(values - values[:2] @ mixes).max())
 
 
 def read_problem(data: Any, rank: Any) -> tuple[Tensor, int]:

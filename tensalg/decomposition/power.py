@@ -109,7 +109,7 @@ def unexplained_overlap(tensor: Tensor, found: Decomposition) -> float:
 
 
 def orthogonal_components(
-    tensor: Tensor, rank: int, rng: np.random.Generator, rounding: float
+    tensor: Tensor, rank: int, rng: np.random.Generator, rounding: float, rough: bool = False
 ) -> Components:
     """Find up to `rank` components, in rounds; fewer if only rounding error is left."""
     weights, vectors, converged = np.zeros(0), np.zeros((len(tensor), 0)), True
@@ -133,7 +133,7 @@ def orthogonal_components(
         negligible = 100 * rounding * abs(weights).max(initial=0)
         if abs(values[best]) <= negligible:
             break
-        if not settled[best]:
+        if not (settled[best] or rough):
             last = _iterate(remainder, points[:, [best]], EXTRA_STEPS)
             values[best], points[:, best], settled[best] = last[0][0], last[1][:, 0], last[2][0]
         chosen = _accepted(values, points, settled, best)[:missing]

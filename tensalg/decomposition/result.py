@@ -16,7 +16,7 @@ from ..tensor import I, Tensor, columnwise
 PROBES = 256
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Decomposition:
     """A tensor written as Σᵣ weights[r] · factors[0][:, r] ⊗ factors[1][:, r] ⊗ ….
 
@@ -49,13 +49,22 @@ class Decomposition:
     converged: bool
     spectrum: Array | None = None
 
+    def __repr__(self) -> str:
+        shape = tuple(len(factor) for factor in self.factors)
+        weights = np.array2string(self.weights, precision=4, threshold=12, separator=", ")
+        return (
+            f"<Decomposition of shape {shape}, rank {len(self.weights)}, residual "
+            f"{self.residual:.2g}{'' if self.converged else ', not converged'}\n"
+            f" weights {weights}>"
+        )
+
     @property
     def tensor(self) -> Tensor:
         """The sum of the components, kept factored."""
         return cp(self.weights, *self.factors)
 
     def to_tensorly(self) -> Any:
-        """A copy as TensorLy's ``CPTensor``, which needs TensorLy to be installed.
+        """A copy in floating point as TensorLy's ``CPTensor``. TensorLy must be installed.
 
         Examples
         --------

@@ -31,6 +31,8 @@ OVERSAMPLING = 6
 # A component that only fits noise gains about three noise variances for each parameter.
 NOISE_GAIN = 5
 LARGEST_CHOSEN_RANK = 100
+# A squared residual below this passes for noise even where the spectrum has no gap.
+SMALL_ERROR = 0.01
 
 
 def _residual(tensor: Tensor, fit: Fit) -> Tensor:
@@ -105,14 +107,14 @@ class Search(ABC):
         # A mode that is longer than all others together shrinks without loss.
         return self.compression(max(shape)) if max(shape) ** 2 > 2 * math.prod(shape) else None
 
-    def fit(self, rank: int) -> Fit:
+    def fit(self, rank: int, attempts: int = MOST_ATTEMPTS) -> Fit:
         """The best of several rough fits, polished. They end when one leaves only noise."""
         core = self._core(rank)
         tensor = self.tensor if core is None else core.core
         squared_norm, starts = float(tensor.norm()) ** 2, self.algebraic_starts(rank)
         best, failures = None, 0
         patience = PATIENCE * (3 if self.entries < 1000 else 1)
-        for _ in range(MOST_ATTEMPTS):
+        for _ in range(attempts):
             if best is not None and not failures:
                 start = self._mended(tensor, best)
             else:
@@ -190,58 +192,84 @@ class Search(ABC):
             fit = fit if self.improves(fit, smaller := self.fit(suggested)) else smaller
         pruned = self._pruned(fit)
         count = len(pruned.weights)
+        if count == len(fit.weights) or not (pruned.error < SMALL_ERROR or self._can_judge_noise):
+            return fit, len(fit.weights)
         return pruned if spectrum.has_gap_after(count) or pruned.error < 1e-3 else fit, count
 
-    def fit_any_rank(self) -> Fit:
-        """Begin at the rank that the spectrum suggests, and add components while they matter."""
+    def fit_any_rank(self) -> tuple[Fit, bool]:
+        """Begin at the rank that the spectrum suggests, and add components while they matter.
+
+        Also says whether the evidence for the rank is clear.
+        """
         spectrum = self.evidence(None)
         rank, full = max(spectrum.rank_above_noise(self.rounding), 1), len(spectrum.values)
         is_plain = spectrum.has_gap_after(rank)
         if not is_plain and rank > 1 and full > LARGEST_CHOSEN_RANK // 2:
             # Values that just fade away have no natural end.
-            return self.fit(spectrum.steepest_drop())
+            rank = spectrum.steepest_drop()
+            fit = self.fit(rank)
+            return fit, self._is_clear(fit, spectrum)
         fit = self.fit(rank)
         # A full spectrum has no tail that shows the noise, and may be level.
-        may_be_full = not is_plain and rank < full <= LARGEST_CHOSEN_RANK and self._has_room(full)
-        if may_be_full and fit.error >= self.exact_error:
-            whole = self.fit(full)
-            fit = self._pruned(whole) if self.improves(whole, fit) else fit
-        most, trial = 2 * max(rank, len(fit.weights)) + 10, fit
+        may_be_full = rank < full <= LARGEST_CHOSEN_RANK and self._has_room(full)
+        if may_be_full and self._can_judge_noise and not self._is_clear(fit, spectrum):
+            whole = self.fit(full, attempts=2)
+            if self.improves(whole, fit) and self.is_final(whole):
+                fit = self._pruned(whole)
+        most, trial = 2 * max(rank, len(fit.weights), min(full, 15)) + 10, fit
         while (
             trial.error >= self.exact_error
             and self._has_room(count := len(trial.weights) + 1)
             and count <= most
         ):
-            trial = self._grown(trial)
+            start = self._with_one_more(self.tensor, trial)
+            trial = polish(self.tensor, start, self.symmetric, ROUGH_STEPS, 1.0, ROUGH_GAIN)
+            if not self._can_judge_noise and trial.error >= self.exact_error:
+                trial = min(trial, self.fit(count, attempts=3), key=lambda other: other.error)
             if self.improves(trial, fit):
                 fit = trial
             # Past the spectrum's reach, one of many missing components gains as little as noise.
-            elif len(fit.weights) < full or count > self.entries / self.parameters / 2:
+            elif (count + 1) * self.parameters >= self.entries or (
+                self._can_judge_noise and self._is_clear(fit, spectrum)
+            ):
                 break
-        return self._pruned(fit)
+        fit = self._pruned(polish(self.tensor, fit.factors, self.symmetric, STEPS), thorough=True)
+        return fit, self._is_clear(fit, spectrum)
+
+    @property
+    def _can_judge_noise(self) -> bool:
+        """In a small tensor, a few components look just like noise."""
+        return self.entries >= 300
+
+    def _is_clear(self, fit: Fit, spectrum: Spectrum) -> bool:
+        if not self._can_judge_noise:
+            return fit.error < SMALL_ERROR
+        has_gap = spectrum.has_gap_after(len(fit.weights))
+        return (fit.error < SMALL_ERROR or has_gap) and self.is_final(fit)
 
     def _has_room(self, rank: int) -> bool:
         return (rank - 1) * self.parameters < self.entries
 
-    def _grown(self, fit: Fit) -> Fit:
-        start = self._with_one_more(self.tensor, fit)
-        grown = polish(self.tensor, start, self.symmetric, STEPS)
-        if self.is_final(grown) or not self.improves(grown, fit):
-            return grown
-        return min(grown, self.fit(len(grown.weights)), key=lambda other: other.error)
-
     def _has_spare(self, fit: Fit) -> bool:
-        """Whether some component could go at no more cost than noise explains."""
-        error = fit.error + _losses(self.tensor, fit.factors).min()
-        return len(fit.weights) > 1 and not self.improves(
-            fit, Fit(fit.weights[1:], [], error, True)
-        )
+        """Whether some component could go at no more cost than noise or rounding explains."""
+        if len(fit.weights) == 1:
+            return False
+        loss = _losses(self.tensor, fit.factors).min()
+        if fit.error + loss < self.exact_error:
+            # The error is known only to within rounding of 1, but the residual itself is sharper.
+            return loss < (2 * _residual(self.tensor, fit).norm() + 100 * self.rounding) ** 2
+        return not self.improves(fit, Fit(fit.weights[1:], [], fit.error + loss, True))
 
-    def _pruned(self, fit: Fit) -> Fit:
-        while self._has_spare(fit):
-            start = _without(fit.factors, _losses(self.tensor, fit.factors).argmin())
-            fit = polish(self.tensor, start, self.symmetric, STEPS)
-        return fit
+    def _pruned(self, fit: Fit, thorough: bool = False) -> Fit:
+        """Without spare components. A thorough search lets the others move before it judges one."""
+        rough = fit
+        while (is_spare := self._has_spare(rough)) or (thorough and len(rough.weights) > 1):
+            start = _without(rough.factors, _losses(self.tensor, rough.factors).argmin())
+            smaller = polish(self.tensor, start, self.symmetric, ROUGH_STEPS, 1.0, ROUGH_GAIN)
+            if not is_spare and (rough.error < self.exact_error or self.improves(rough, smaller)):
+                break
+            rough = smaller
+        return fit if rough is fit else polish(self.tensor, rough.factors, self.symmetric, STEPS)
 
 
 class SymmetricSearch(Search):
@@ -273,6 +301,9 @@ class SymmetricSearch(Search):
     def algebraic_starts(self, rank: int) -> Iterator[list[Array]]:
         core = self.compression(rank) if rank < len(self.tensor) else None
         flattening = self._flattening if core is None else Flattening(core.core)
+        # A tensor such as that of the polynomial xyz can vanish on its leading subspace.
+        if flattening.values[0] < 1e-10:
+            return
         for _ in range(MOST_ATTEMPTS if rank <= flattening.capacity else 0):
             found = [subspace_power_method(flattening, rank, self.rng)] * self.tensor.order
             yield found if core is None else core.expand(found)

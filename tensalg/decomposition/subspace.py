@@ -34,14 +34,19 @@ def left_singular(tensor: Tensor, axis: int) -> tuple[Array, Array]:
 
 
 def leading_subspaces(
-    tensor: Tensor, count: int, symmetric: bool, rng: np.random.Generator
+    tensor: Tensor, count: int, symmetric: bool, rng: np.random.Generator, trim: bool = False
 ) -> list[Array]:
     """Bases close to the unfoldings' leading left singular vectors, by contractions alone.
 
-    Random fibers span the components. Drawing the next ones from that span shuts out noise.
+    Random fibers span the components. Drawing the next ones from that span shuts out noise. With
+    `trim`, a basis ends one column after the fibers' exact rank.
     """
     bases: list[Array | None] = [None] * tensor.order
-    axes = [axis for axis in range(1 if symmetric else tensor.order) if tensor.shape[axis] > count]
+    axes = [
+        axis
+        for axis in range(1 if symmetric else tensor.order)
+        if trim or tensor.shape[axis] > count
+    ]
     for _ in range(MOST_PASSES if axes else 0):
         escaped = 0.0
         for axis in axes:
@@ -52,7 +57,8 @@ def leading_subspaces(
             fibers = columnwise(tensor, *probes[:axis], I, *probes[axis + 1 :])
             fibers = fibers / (norm(fibers) or 1)
             vectors, values, _ = np.linalg.svd(fibers, full_matrices=False)
-            old, new = bases[axis], vectors[:, :count]
+            width = min(count, 1 + int((values > 1e-13).sum())) if trim else count
+            old, new = bases[axis], vectors[:, :width]
             # What lies outside the old span counts only beyond what lies outside the new one.
             outside = 1.0 if old is None else 1 - np.sum((old.T @ fibers) ** 2)
             escaped = max(

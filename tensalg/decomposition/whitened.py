@@ -27,11 +27,11 @@ def decompose_whitened(
     ), overlap
 
 
-def decompose_by_slice(tensor: Tensor, rng: np.random.Generator) -> Decomposition:
-    """A rough result for a small dense tensor with up to one component for each dimension."""
+def directions_by_slice(tensor: Tensor, rng: np.random.Generator) -> Array:
+    """Rough directions of a small dense tensor, up to one for each dimension."""
     vectors, values = left_singular(tensor, 0)
     basis = vectors[:, values > 100 * precision(tensor) * values[0]]
-    inside = slice_whitening(tensor(*[basis] * tensor.order))
-    return decompose_whitened(
-        tensor, Whitening(basis @ inside.forward, basis @ inside.backward), rng
-    )[0]
+    whitening = slice_whitening(tensor(*[basis] * tensor.order))
+    core = tensor(*[basis @ whitening.forward] * tensor.order)
+    found = orthogonal_components(core, len(core), rng, precision(tensor), rough=True)
+    return basis @ whitening.backward @ found.vectors

@@ -67,17 +67,17 @@ def read_second_moment(M2: Any) -> Tensor:
     return read_symmetric(matrix, "M2")
 
 
-def rank_of_second_moment(matrix: Tensor) -> tuple[int, Array]:
-    """The rank that the leading eigenvalues suggest, and those eigenvalues."""
+def rank_of_second_moment(matrix: Tensor) -> tuple[int, int, Array]:
+    """The rank that the leading eigenvalues suggest, how many are positive, and their values."""
     size = len(matrix)
     values, _, magnitude = _largest_eigenpairs(matrix, min(size, SEARCHED_EIGENVALUES))
     positive = values[values > 4 * np.sqrt(size) * precision(matrix) * magnitude]
     # Noise shows as negative eigenvalues, or else as a tail behind a steep drop.
     if values.size and values[-1] < -(precision(matrix) ** 0.5) * magnitude:
-        return max(int((values > -3 * values[-1]).sum()), 1), values
+        return max(int((values > -3 * values[-1]).sum()), 1), len(positive), values
     drops = positive[:-1] / positive[1:]
     has_tail = len(positive) == len(values) and drops.max(initial=0) > 30
-    return max(int(drops.argmax()) + 1 if has_tail else len(positive), 1), values
+    return max(int(drops.argmax()) + 1 if has_tail else len(positive), 1), len(positive), values
 
 
 def too_few_positive(count: int, rank: int) -> ValueError:
