@@ -1,5 +1,8 @@
 """The activation functions that networks may use, and the facts about each that fitting needs."""
 
+import functools
+import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,35 +22,118 @@ class Activation:
         t ↦ σ(t), entrywise.
     slope : callable
         (t, σ(t)) ↦ σ'(t). Most slopes are cheapest from the value.
-    rectifier : bool
-        True if σ(t) − σ(−t) = t, so that negating a unit changes the network by a linear term.
-        Otherwise σ(t) + σ(−t) is constant, and a unit's sign cannot be identified.
-    homogeneous : bool
-        True if σ(st) = s σ(t) for s > 0, so that a unit's scale cannot be identified.
+    reversible : bool
+        True if σ(−t) is ±σ(t) plus a constant, so that a unit's sign cannot be identified.
+    tilt : float
+        The γ with σ(t) − σ(−t) ≈ γt, or 0 if there is none. Negating such a rectifier changes
+        the network by a linear term, or nearly.
+    degree : int or None
+        The q with σ(st) = s^q σ(t) for s > 0, if any. Then a unit's scale cannot be identified.
+    smoothed : Activation or None
+        For a function with no usable slope, one that tends to it at large scales.
     """
 
     value: Entrywise
     slope: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    rectifier: bool = False
-    homogeneous: bool = False
+    reversible: bool = False
+    tilt: float = 0.0
+    degree: int | None = None
+    smoothed: "Activation | None" = None
 
 
-ACTIVATIONS = {
+def _sigmoid(t: np.ndarray) -> np.ndarray:
     # Through tanh, which never overflows and is several times faster than SciPy's expit.
-    "sigmoid": Activation(lambda t: 0.5 + 0.5 * np.tanh(0.5 * t), lambda t, h: h * (1 - h)),
-    "tanh": Activation(np.tanh, lambda t, h: 1 - h * h),
-    "relu": Activation(
-        lambda t: np.maximum(t, 0),
-        lambda t, h: (t > 0).astype(t.dtype),
-        rectifier=True,
-        homogeneous=True,
+    return 0.5 + 0.5 * np.tanh(0.5 * t)
+
+
+def _erf(t: np.ndarray) -> np.ndarray:
+    from scipy.special import erf
+
+    return erf(t)
+
+
+_SIGMOID = Activation(_sigmoid, lambda t, h: h * (1 - h), reversible=True)
+ACTIVATIONS = {
+    "sigmoid": _SIGMOID,
+    "tanh": Activation(np.tanh, lambda t, h: 1 - h * h, reversible=True),
+    "relu": Activation(lambda t: np.maximum(t, 0), lambda t, h: 1.0 * (t > 0), tilt=1, degree=1),
+    "softplus": Activation(
+        lambda t: np.maximum(t, 0) + np.log1p(np.exp(-abs(t))), lambda t, h: _sigmoid(t), tilt=1
+    ),
+    "erf": Activation(_erf, lambda t, h: 2 / math.sqrt(math.pi) * np.exp(-t * t), reversible=True),
+    "step": Activation(
+        lambda t: 1.0 * (t > 0), lambda t, h: 0 * t, reversible=True, degree=0, smoothed=_SIGMOID
     ),
 }
 
 
-def activation_named(name: Any) -> Activation:
-    if not isinstance(name, str) or name not in ACTIVATIONS:
-        choices = ", ".join(map(repr, ACTIVATIONS))
-        hint = " The logistic function is 'sigmoid'." if str(name) == "logistic" else ""
-        raise ValueError(f"Unknown activation {name!r}: choose one of {choices}.{hint}")
-    return ACTIVATIONS[name]
+def read_activation(given: Any) -> Activation:
+    """The activation of a name, or of a SymPy expression or function of one variable."""
+    if not isinstance(given, str):
+        return _derived(formula_of(given))
+    if given not in ACTIVATIONS:
+        hint = " The logistic function is 'sigmoid'." if given == "logistic" else ""
+        raise ValueError(f"Unknown activation {given!r}: {_choices()}{hint}")
+    return ACTIVATIONS[given]
+
+
+def _choices() -> str:
+    names = ", ".join(map(repr, ACTIVATIONS))
+    return f"choose one of {names}, or pass a SymPy expression in one symbol."
+
+
+def formula_of(given: Any) -> Any:
+    """An activation that is not a name, as a SymPy expression in one real symbol."""
+    import sympy
+
+    t = sympy.Symbol("t", real=True)
+    try:
+        formula = given(t) if callable(given) and not isinstance(given, sympy.Symbol) else given
+    except TypeError:
+        formula = None
+    if not isinstance(formula, sympy.Expr):
+        raise ValueError(f"Unknown activation {given!r}: {_choices()}")
+    if len(formula.free_symbols) != 1:
+        raise ValueError(
+            f"The activation {formula} must have exactly one symbol, its argument. Substitute "
+            "values for any others."
+        )
+    return formula.xreplace({formula.free_symbols.pop(): t})
+
+
+@functools.lru_cache(maxsize=16)
+def _derived(formula: Any) -> Activation:
+    from .symbolic import grad, lambdify
+    from .tensor import Tensor
+
+    (t,) = formula.free_symbols
+    exact = Tensor(formula, exact=True)
+    value, slope = (_quiet(lambdify(t, f)) for f in (exact, grad(exact, t)))
+    points = np.linspace(0.013, 4, 40)
+    right, left = value(points), value(-points)
+    table = np.array([right, left, slope(points), slope(-points)])
+    if table.dtype.kind == "c" or not np.isfinite(table).all() or not table[2:].any():
+        raise ValueError(
+            f"The activation {formula} must be real, finite and differentiable on the whole line, "
+            "and not constant."
+        )
+
+    def is_constant(values: np.ndarray) -> bool:
+        return bool(np.ptp(values) <= 1e-9 * abs(table[:2]).max())
+
+    # These only choose among starts, so a numeric test is enough.
+    reversible = is_constant(right + left) or is_constant(right - left)
+    gains = (right - left) / points
+    is_rectifier = not reversible and np.ptp(gains) < 0.3 * abs(gains.mean())
+    tilt = float(gains.mean()) if is_rectifier else 0.0
+    return Activation(value, lambda t, h: slope(t), reversible, tilt)
+
+
+def _quiet(function: Entrywise) -> Entrywise:
+    """A search may try arguments at which σ overflows; it sees that in the values."""
+
+    def quiet(t: np.ndarray) -> np.ndarray:
+        with warnings.catch_warnings(action="ignore"):
+            return function(t)
+
+    return quiet

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from .activations import activation_named
+from .activations import read_activation
 from .errors import ShapeError
 
 if TYPE_CHECKING:
@@ -58,8 +58,8 @@ def column_error(truth: ArrayLike, found: ArrayLike) -> float:
 def weight_error(problem: "PlantedNetwork", A1: ArrayLike, b1: ArrayLike, a2: ArrayLike) -> float:
     """Measure the worst relative error of a hidden unit's weights and bias, after matching.
 
-    The activation's symmetries do not count as errors: sigmoid and tanh units may be negated,
-    and relu units are compared after scaling each by the size of its output weight.
+    The activation's symmetries do not count as errors: odd units such as tanh may be negated,
+    a step's scale is ignored, and relu units are first scaled by the size of their output weights.
 
     Parameters
     ----------
@@ -84,7 +84,7 @@ def weight_error(problem: "PlantedNetwork", A1: ArrayLike, b1: ArrayLike, a2: Ar
     >>> round(weight_error(p, -1.1 * p.A1, -1.1 * p.b1, -p.a2), 6)
     0.1
     """
-    activation = activation_named(problem.activation)
+    activation = read_activation(problem.activation)
     weights, biases, outputs = _real(A1, "A1", 2), _real(b1, "b1", 1), _real(a2, "a2", 1)
     d, width = len(problem.A1), len(biases)
     if weights.shape != (d, width) or len(outputs) != width:
@@ -95,9 +95,11 @@ def weight_error(problem: "PlantedNetwork", A1: ArrayLike, b1: ArrayLike, a2: Ar
     true, estimate = np.vstack([problem.A1, problem.b1]), np.vstack([weights, biases])
     finite = np.isfinite(estimate).all(axis=0) & np.isfinite(outputs)
     estimate = estimate[:, finite]
-    if activation.homogeneous:
+    if activation.degree == 1:
         true, estimate = true * np.abs(problem.a2), estimate * np.abs(outputs[finite])
-    distances = _distances(true, estimate, either_sign=not activation.rectifier)
+    elif activation.degree == 0:
+        true, estimate = _unit(true), _unit(estimate[:, _is_direction(estimate)])
+    distances = _distances(true, estimate, either_sign=activation.reversible)
     return _worst_match(distances / np.linalg.norm(true, axis=0)[:, None])
 
 

@@ -1,10 +1,11 @@
 """Planted networks with one hidden layer."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from ..activations import activation_named
+from ..activations import read_activation
 from ..checks import Seed, as_generator, as_integer, as_non_negative, check_size
 
 _TEST_ROWS = 20_000
@@ -27,8 +28,8 @@ class PlantedNetwork:
         f(X_test), without noise.
     deviation : float
         The standard deviation of the noise in `y`.
-    activation : str
-        The name of σ.
+    activation : str or SymPy expression
+        The function σ.
     A1 : ndarray of shape (d, k)
         Hidden weights, a column per unit.
     b1, a2 : ndarray of shape (k,)
@@ -48,7 +49,7 @@ class PlantedNetwork:
     X_test: np.ndarray = field(repr=False)
     f_test: np.ndarray = field(repr=False)
     deviation: float
-    activation: str
+    activation: Any
     A1: np.ndarray
     b1: np.ndarray
     a2: np.ndarray
@@ -56,16 +57,17 @@ class PlantedNetwork:
 
 
 def make_network(
-    activation: str,
+    activation: Any,
     d: int,
     k: int,
     n: int,
     *,
     scale: tuple[float, float] = (1.0, 2.0),
     offset: float = 1.0,
+    inputs: Any = None,
     rng: Seed = None,
 ) -> PlantedNetwork:
-    """Draw a network with one hidden layer, and its noisy labels on standard Gaussian inputs.
+    """Draw a network with one hidden layer, and its noisy labels on random inputs.
 
     Unit j computes σ(sⱼ(uⱼ·x + cⱼ)) for a uniformly random direction uⱼ. Output weights have a
     random sign and a size between 0.5 and 1.5. The noise has a tenth of the standard deviation
@@ -73,14 +75,16 @@ def make_network(
 
     Parameters
     ----------
-    activation : {"sigmoid", "tanh", "relu"}
-        The function σ.
+    activation : str or SymPy expression
+        The function σ, as `tensalg.NNLift` takes it.
     d, k, n : int
         The numbers of inputs, hidden units and training rows.
     scale : (float, float)
         The range from which each sⱼ is drawn.
     offset : float
         Each cⱼ is drawn from [−offset, offset].
+    inputs : function, optional
+        ``inputs(generator, (rows, d))`` draws the inputs, which by default are standard Gaussian.
     rng : int or numpy.random.Generator, optional
         The source of randomness. Fit with another seed, or a random start may draw the planted
         directions again.
@@ -97,7 +101,7 @@ def make_network(
     >>> problem.X.shape, problem.y.shape, problem.A1.shape
     ((500, 10), (500,), (10, 3))
     """
-    sigma = activation_named(activation).value
+    sigma = read_activation(activation).value
     d, k, n = as_integer(d, "d", 1), as_integer(k, "k", 1), as_integer(n, "n", 1)
     if np.shape(scale) != (2,):
         raise TypeError(f"scale must be a range (low, high), such as (1, 2), not {scale!r}.")
@@ -115,8 +119,9 @@ def make_network(
     a2 = generator.choice([-1.0, 1.0], k) * generator.uniform(0.5, 1.5, k)
     b2 = float(generator.standard_normal())
 
-    X_test, X = (generator.standard_normal((rows, d)) for rows in (_TEST_ROWS, n))
-    f_test, f = (sigma(inputs @ A1 + b1) @ a2 + b2 for inputs in (X_test, X))
+    draw = inputs or np.random.Generator.standard_normal
+    X_test, X = (draw(generator, (rows, d)) for rows in (_TEST_ROWS, n))
+    f_test, f = (sigma(rows @ A1 + b1) @ a2 + b2 for rows in (X_test, X))
     deviation = _RELATIVE_NOISE * float(f_test.std())
     y = f + deviation * generator.standard_normal(n)
     return PlantedNetwork(X, y, X_test, f_test, deviation, activation, A1, b1, a2, b2)

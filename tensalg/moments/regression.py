@@ -1,24 +1,28 @@
 """Least-squares polynomials of the samples, with no matrix of features."""
 
 import math
-import string
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ..algebra import einsum, inner
 from ..backends.numeric import Array
-from ..densities import Gaussian
+from ..forms.base import Form
+from ..forms.cp import CP
 from ..forms.dense import Dense
-from ..tensor import Tensor, columnwise, wrap
+from ..forms.packed import Packed
+from ..forms.symmetric import symmetrize
+from ..tensor import Tensor, wrap
 from .samples import Samples
-from .sums import mean_power, mean_score
+from .standard import Standardizer
 
 MAX_STEPS = 50
-# A step that removes less than this share of the squared residual is the last.
+# A step that would remove less than this share of the squared residual is not worth a pass.
 LEAST_GAIN = 1e-3
 # With fewer samples for each coefficient, a fit takes away part of the signal as well.
 SAMPLES_PER_COEFFICIENT = 10
+# Few enough that a block's products of pairs stay in cache.
+BLOCK_ROWS = 2048
 
 
 class PolynomialFit(NamedTuple):
@@ -30,7 +34,7 @@ class PolynomialFit(NamedTuple):
 
 def remove_low_degrees(samples: Samples, y: Array, degree: int) -> Array:
     """The residual of y from the highest degree, up to the one given, that the samples support."""
-    standard = standardized(samples) if degree > 0 else samples
+    standard = Standardizer.estimated(samples)(samples) if degree > 0 else samples
     while degree > 0 and (
         not standard.size
         or SAMPLES_PER_COEFFICIENT * math.comb(standard.size + degree, degree) > samples.count
@@ -46,58 +50,79 @@ def remove_low_degrees(samples: Samples, y: Array, degree: int) -> Array:
     return np.stack(columns, axis=1).reshape(y.shape).astype(y.dtype)
 
 
-def standardized(samples: Samples) -> Samples:
-    """The samples with mean 0 and covariance I, less any direction in which they are constant."""
-    identity = np.eye(samples.size)
-    mean = mean_power(samples.transformed(np.zeros(samples.size), identity), 1).dense()
-    covariance = mean_power(samples.transformed(mean, identity), 2).dense()
-    deviations = np.sqrt(covariance.diagonal())
-    deviations[deviations <= 1e-14 * abs(mean)] = np.inf
-    values, vectors = np.linalg.eigh(covariance / deviations / deviations[:, None])
-    kept = values > 1e-10
-    return samples.transformed(mean, vectors[:, kept] / np.sqrt(values[kept]) / deviations[:, None])
+def fit_polynomial(
+    samples: Samples, y: Array, degree: int, least_gain: float = LEAST_GAIN
+) -> PolynomialFit:
+    """Fit y by conjugate gradients in the Hermite basis, for standardised samples.
 
-
-def fit_polynomial(Z: Any, y: Array, degree: int) -> PolynomialFit:
-    """Fit y by conjugate gradients in the Hermite basis, for standardised samples Z.
-
-    The basis is orthonormal under a Gaussian, so a few steps, of one pass for each degree, do.
+    The basis is orthonormal under a Gaussian, so a few steps, of one pass each, do.
     """
-    samples = Z if isinstance(Z, Samples) else Samples(Z)
-    standard = Gaussian.standard(samples.size)
     # Working at unit scale keeps the squares inside the float range.
-    scale = float(abs(y).max()) or 1.0
-    residual = y.astype(float) / scale
-    coefficients = [np.zeros((samples.size,) * j) for j in range(degree + 1)]
-    direction, previous, start = coefficients, 1.0, np.mean(residual**2)
+    scale = float(max(y.max(), -y.min())) or 1.0
+    left, *slope = _hermite_means(
+        samples.total(lambda Z, y: _power_sums(_points(Z), y / scale, degree), y, rows=BLOCK_ROWS),
+        samples.count,
+    )
+    coefficients = direction = [np.zeros_like(part) for part in slope]
+    previous, negligible = 1.0, 1e-28 * left
     for _ in range(MAX_STEPS):
-        slope = [mean_score(samples, residual, standard, j).dense() for j in range(degree + 1)]
-        steepness = sum(inner(part, part) / math.factorial(j) for j, part in enumerate(slope))
-        if steepness <= 1e-28 * start:
+        steepness = sum(np.vdot(part, part) / math.factorial(j) for j, part in enumerate(slope))
+        if steepness <= max(least_gain * left, negligible):
             break
         direction = [s + steepness / previous * d for s, d in zip(slope, direction, strict=True)]
-        change = hermite_series(samples, [wrap(Dense(part)) for part in direction])
-        step = steepness / np.mean(change**2)
+        sums = samples.total(partial(_own_sums, _monomials(direction)), rows=BLOCK_ROWS)
+        curvature, *image = _hermite_means(sums, samples.count)
+        step = steepness / curvature
         coefficients = [c + step * d for c, d in zip(coefficients, direction, strict=True)]
-        residual, previous = residual - step * change, steepness
-        if step * steepness < LEAST_GAIN * np.mean(residual**2):
-            break
-    return PolynomialFit([Tensor(part * scale) for part in coefficients], residual * scale)
+        slope = [s - step * i for s, i in zip(slope, image, strict=True)]
+        left, previous = left - step * steepness, steepness
+    coefficients = [part * scale for part in coefficients]
+    monomials = _monomials(coefficients)
+    residual = samples.collect(lambda Z, y: y - _values(monomials, _points(Z)), y, rows=BLOCK_ROWS)
+    return PolynomialFit([wrap(Dense(part)) for part in coefficients], residual)
 
 
-def hermite_series(samples: Samples, coefficients: list[Tensor]) -> Array:
-    """Σⱼ ⟨coefficients[j], Sⱼ(z)⟩ / j! at each sample, for symmetric coefficients."""
-    # Sⱼ's terms with k identity matrices take k traces of the coefficient.
-    monomials: list[Any] = [0] * len(coefficients)
-    for j, traced in enumerate(coefficients):
-        for k in range(j // 2 + 1):
-            left = j - 2 * k
-            monomials[left] += traced / ((-2) ** k * math.factorial(k) * math.factorial(left))
-            if left > 1:
-                traced = einsum("a" + string.ascii_letters[: left - 1], traced)
-    values = np.full(samples.count, monomials[0], dtype=float)
-    for rows, block in samples.blocks():
-        points = np.ascontiguousarray(block.T)
-        for j, monomial in enumerate(monomials[1:], start=1):
-            values[rows] += columnwise(monomial, *[points] * j)
-    return values
+def _points(block: Array) -> Array:
+    return np.ascontiguousarray(block.T)
+
+
+def _power_sums(points: Array, values: Array, degree: int) -> list[Array]:
+    """Σ values², and Σ values · z^⊗j for each j up to the degree."""
+    higher = [CP(values, [points] * j).build() for j in range(2, degree + 1)]
+    return [values @ values, values.sum(), points @ values, *higher]
+
+
+def _own_sums(monomials: list[Form], block: Array) -> list[Array]:
+    points = _points(block)
+    return _power_sums(points, _values(monomials, points), len(monomials) - 1)
+
+
+def _values(monomials: list[Form], points: Array) -> Array:
+    constant, *others = monomials
+    return sum((m.columnwise([points] * len(m.shape)) for m in others), start=constant.dense())
+
+
+def _pairings(order: int, pairs: int) -> int:
+    """The signed number of terms with so many identity matrices in the Hermite tensor."""
+    return (-1) ** pairs * math.perm(order, 2 * pairs) // (2**pairs * math.factorial(pairs))
+
+
+def _hermite_means(sums: list[Array], count: int) -> list[Array]:
+    """Turn `_power_sums` into the mean of values², and of values · Sⱼ(z) for each j."""
+    square, *powers = (np.asarray(part / count) for part in sums)
+    means, identity = list(powers), np.eye(len(powers[1]))
+    for j, padded in enumerate(powers):
+        for pairs, order in enumerate(range(j + 2, len(powers), 2), start=1):
+            padded = np.multiply.outer(padded, identity)
+            means[order] = means[order] + _pairings(order, pairs) * symmetrize(padded)
+    return [square, *means]
+
+
+def _monomials(coefficients: list[Array]) -> list[Form]:
+    """The Cⱼ with Σⱼ Cⱼ(z, …, z) = Σⱼ ⟨coefficients[j], Sⱼ(z)⟩ / j!."""
+    monomials = [np.zeros_like(part) for part in coefficients]
+    for order, traced in enumerate(coefficients):
+        for pairs in range(order // 2 + 1):
+            traced = traced.trace() if pairs else traced
+            monomials[order - 2 * pairs] += _pairings(order, pairs) / math.factorial(order) * traced
+    return [Packed(part) if part.ndim > 2 else Dense(part) for part in monomials]

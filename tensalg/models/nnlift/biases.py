@@ -3,46 +3,59 @@
 import numpy as np
 
 from ...activations import Activation
-from .network import Network, some_rows
+from .network import Network
 
 _BINS = 64
 _REACH = 4.0
 _CENTRES = (np.arange(_BINS) + 0.5) * (2 * _REACH / _BINS) - _REACH
 _SCALES = np.geomspace(0.5, 8, 13)
-_SHIFTS = np.linspace(-2.5, 2.5, 51)
+_SHIFTS = np.linspace(-2.5, 2.5, 26)
 _SWEEPS = 3
-# More rows than this resolve nothing that the grid can express.
-_MOST_ROWS = 20_000
 
 
-def fit_units(
-    Z: np.ndarray, y: np.ndarray, U: np.ndarray, activation: Activation, rng: np.random.Generator
-) -> Network:
+def grid(activation: Activation) -> tuple[np.ndarray, np.ndarray]:
+    """The scales s and shifts c of the curves σ(s(t + c)) that are worth telling apart."""
+    scales = _SCALES if activation.degree is None else np.ones(1)
+    if not (activation.reversible or activation.tilt):
+        scales = np.append(scales, -scales)
+    return np.repeat(scales, len(_SHIFTS)), np.tile(_SHIFTS, len(scales))
+
+
+def curves_at(
+    activation: Activation, scales: np.ndarray, shifts: np.ndarray, t: np.ndarray
+) -> np.ndarray:
+    """A row for each scale and shift. One that overflows is zero, so that it is never chosen."""
+    curves = activation.value(scales[:, None] * (t + shifts[:, None]))
+    return np.where((abs(curves) < 1e12).all(axis=1, keepdims=True), curves, 0)
+
+
+def fit_units(Z: np.ndarray, y: np.ndarray, U: np.ndarray, activation: Activation) -> Network:
     """Turn directions U (d×k) into units σ(s(u·z + c)), searching a grid of s and c.
 
-    Each unit in turn is fitted to what the others leave of y. The output weights are left at zero.
+    Each unit in turn is fitted to what the others leave of y, which has a column per output.
     """
-    rows = some_rows(len(Z), _MOST_ROWS, rng)
-    projections, y = U.T @ Z[rows].T, y[rows]
+    projections = U.T @ Z.T
     bins = bin_indices(projections)
-    grid = np.meshgrid([1.0] if activation.homogeneous else _SCALES, _SHIFTS)
-    scales, shifts = (values.ravel() for values in grid)
-    curves = activation.value(scales[:, None] * (_CENTRES + shifts[:, None]))
+    scales, shifts = grid(activation)
+    curves = curves_at(activation, scales, shifts, _CENTRES)
     # A linear term absorbs a rectifier's sign, which the output layer settles later.
-    trend_degree = 1 if activation.rectifier else 0
+    trend_terms = 1 if activation.reversible else 2
+    searches = [_Search(curves, own, trend_terms) for own in bins]
 
     parts = _additive_cubic(projections, y)
-    residual = y - parts.sum(axis=0)
+    residual = y.T - parts.sum(axis=0)
     chosen = np.zeros(len(parts), dtype=int)
     for _ in range(_SWEEPS):
         for j, t in enumerate(projections):
             residual += parts[j]
-            best, weight, trend = _best_curve(curves, bins[j], residual, trend_degree)
-            parts[j] = weight * activation.value(scales[best] * (t + shifts[best]))
-            parts[j] += np.polyval(trend, t)
+            best, weights, trend = searches[j].best(residual)
+            hidden = activation.value(scales[best] * (t + shifts[best]))
+            parts[j] = weights[:, None] * hidden + trend[0, :, None]
+            if trend_terms > 1:
+                parts[j] += trend[1, :, None] * t
             residual -= parts[j]
             chosen[j] = best
-    return Network(activation, U * scales[chosen], (scales * shifts)[chosen], np.zeros(len(parts)))
+    return Network.of_units(activation, U * scales[chosen], (scales * shifts)[chosen])
 
 
 def bin_indices(projections: np.ndarray) -> np.ndarray:
@@ -50,25 +63,33 @@ def bin_indices(projections: np.ndarray) -> np.ndarray:
 
 
 def _additive_cubic(projections: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Fit y by a sum of one cubic per unit, and return each cubic's values (k×n)."""
-    squares = projections * projections
-    features = np.concatenate([projections, squares, squares * projections])
-    features -= features.mean(axis=1, keepdims=True)
-    coefficients = np.linalg.lstsq(features @ features.T, features @ y, rcond=1e-8)[0]
-    return (coefficients[:, None] * features).reshape(3, *projections.shape).sum(axis=0)
+    """Fit y by a sum of one cubic per unit, and return each cubic's values (k×p×n)."""
+    # Clipping keeps the far samples of a heavy tail from deciding the fit.
+    t = projections.clip(-_REACH, _REACH)
+    features = np.stack([t, t * t, t * t * t], axis=1)
+    features -= features.mean(axis=2, keepdims=True)
+    flat = features.reshape(-1, len(y))
+    coefficients = np.linalg.lstsq(flat @ flat.T, flat @ y, rcond=1e-8)[0]
+    return coefficients.reshape(len(t), 3, -1).mT @ features
 
 
-def _best_curve(
-    curves: np.ndarray, bins: np.ndarray, target: np.ndarray, trend_degree: int
-) -> tuple[int, float, np.ndarray]:
-    """Fit weight · curve + trend to the target's bin means; return the best row and its fit."""
-    root_counts = np.sqrt(np.bincount(bins, minlength=_BINS))
-    means = np.bincount(bins, target, _BINS) / np.maximum(root_counts, 1)
-    curves = curves * root_counts
-    trends = np.vander(_CENTRES, trend_degree + 1) * root_counts[:, None]
-    trend_of = np.linalg.pinv(trends)
-    bends = curves - curves @ trend_of.T @ trends.T
-    overlaps = bends @ means
-    weights = overlaps / ((bends * bends).sum(axis=1) + 1e-9 * len(bins))
-    best = int(np.argmax(weights * overlaps))
-    return best, weights[best], trend_of @ (means - weights[best] * curves[best])
+class _Search:
+    """Least squares of weight · curve + trend on bin means, for all curves at once."""
+
+    def __init__(self, curves: np.ndarray, bins: np.ndarray, trend_terms: int) -> None:
+        self.bins, self.root_counts = bins, np.sqrt(np.bincount(bins, minlength=_BINS))
+        self.curves = curves * self.root_counts
+        trends = np.vander(_CENTRES, trend_terms, increasing=True) * self.root_counts[:, None]
+        self.trend_of = np.linalg.pinv(trends)
+        self.bends = self.curves - self.curves @ self.trend_of.T @ trends.T
+        self.sizes = (self.bends * self.bends).sum(axis=1, keepdims=True) + 1e-9 * len(bins)
+
+    def best(self, targets: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
+        """The best curve, with its weight and its trend for each row of targets."""
+        sums = np.array([np.bincount(self.bins, target, _BINS) for target in targets])
+        means = (sums / np.maximum(self.root_counts, 1)).T
+        overlaps = self.bends @ means
+        weights = overlaps / self.sizes
+        best = int((weights * overlaps).sum(axis=1).argmax())
+        trend = self.trend_of @ (means - np.outer(self.curves[best], weights[best]))
+        return best, weights[best], trend

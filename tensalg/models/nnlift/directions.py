@@ -1,69 +1,131 @@
 """Steps 1 to 3: the hidden units' directions, from the moments Mₘ = E[y Sₘ] = Σⱼ cₘⱼ uⱼ^⊗m."""
 
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
-from ...decomposition.whitened import decompose_by_slice
-from ...densities import Gaussian
-from ...moments import cross_moment
+from ...decomposition.gauss_newton import unit
+from ...decomposition.spm import Flattening, subspace_power_method
+from ...decomposition.whitened import directions_by_slice
 from ...moments.regression import fit_polynomial
 from ...tensor import I, Tensor
+from .data import Data
 from .joint_fit import fit_jointly
 
 # Up to this dimension, building M₃ once is cheaper than going back to the samples.
 _DENSE_DIMENSION = 30
 # M₄ costs n k⁴, which past this width is more than all other steps together.
-_FOURTH_ORDER_WIDTH = 32
+FOURTH_ORDER_WIDTH = 32
 _EXTRA_STARTS = 3
+# The polynomial only has to remove most of the variance.
+_LEAST_GAIN = 1e-2
+# Each output costs its own moments. The leading combinations show every unit that matters.
+_MOST_OUTPUTS = 4
+
+
+class Moments(NamedTuple):
+    """M₁, M₂, … of one output, and the variance that the removed polynomial leaves."""
+
+    tensors: list[Tensor]
+    variance: float
+
+
+class Directions(NamedTuple):
+    """Unit columns, the singular values of the moments, and the variance behind their noise."""
+
+    U: np.ndarray
+    spectrum: np.ndarray
+    variance: float
+
+
+def most_directions(d: int) -> int:
+    """How many the moments can determine, given enough samples."""
+    return max(d, d * (d - 1) // 2) if d <= FOURTH_ORDER_WIDTH else d
 
 
 def estimate_directions(
-    Z: np.ndarray, y: np.ndarray, k: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Estimate k ≤ d directions, up to order and sign, as the unit columns of a d×k matrix."""
-    V = np.eye(k) if k == Z.shape[1] else find_subspace(*residual_moments(Z, y, 3), k=k)
+    data: Data, k: int, is_rectifier: bool, rng: np.random.Generator
+) -> Directions:
+    """Estimate k directions, up to order and sign."""
+    d, outputs = data.standard.size, leading_outputs(data)
+    first = [residual_moments(data, y, 3) for y in outputs]
+    V, spectrum = find_subspace([part.tensors for part in first], min(k, d))
+    variance = sum(part.variance for part in first)
     if k == 1:
-        return V
-    moments = residual_moments(Z @ V, y, 4 if k <= _FOURTH_ORDER_WIDTH else 3)
-    return V @ _decompose([M.dense() for M in moments[1:]], rng)
+        return Directions(V, spectrum, variance)
+    # Under other densities M₄ is noisy, so it serves only where M₃ cannot.
+    needs_fourth = data.density is None or is_rectifier or k > d
+    order = 4 if needs_fourth and V.shape[1] <= FOURTH_ORDER_WIDTH else 3
+    inside = [[M.dense() for M in residual_moments(data, y, order, V).tensors[1:]] for y in outputs]
+    U = fit_jointly([M for own in inside for M in own], _starts(inside, k, rng))
+    return Directions(V @ U, spectrum, variance)
 
 
-def residual_moments(Z: np.ndarray, y: np.ndarray, order: int) -> list[Tensor]:
-    """Step 1: estimate M₁ to M_order, the last of them as an implicit tensor.
+def leading_outputs(data: Data) -> list[np.ndarray]:
+    """The principal components of the labels."""
+    if data.y.shape[1] == 1:
+        return [data.y[:, 0]]
+    _, values, axes = np.linalg.svd(data.labels, full_matrices=False)
+    return [data.y @ axis for axis in axes[values >= 1e-6 * values[0]][:_MOST_OUTPUTS]]
+
+
+def residual_moments(data: Data, y: np.ndarray, order: int, V: np.ndarray | None = None) -> Moments:
+    """Step 1: estimate M₁ to M_order in the span of V, the last of them as an implicit tensor.
 
     Removing a polynomial of lower degree from y keeps a moment's expectation, and takes away
-    most of its variance. The polynomial's coefficients are the lower moments.
+    most of its variance. Under a Gaussian, the polynomial's coefficients are the lower moments.
     """
-    fit = fit_polynomial(Z, y, order - 1)
-    highest = cross_moment(Z, fit.residual, Gaussian.standard(Z.shape[1]), order)
-    return [*fit.coefficients[1:], highest]
+    inside, d = data.standard, data.standard.size
+    basis = np.eye(d) if V is None else V
+    if V is not None:
+        inside = inside.transformed(np.zeros(d), V)
+    # With heavy tails, a cubic would follow the few farthest samples.
+    fit = fit_polynomial(inside, y, order - 1 if data.density is None else 2, _LEAST_GAIN)
+    tensors = fit.coefficients[1:]
+    if data.density is not None:
+        tensors = [
+            (M + data.score_moment(fit.residual, M.order, basis, inside)).dense() for M in tensors
+        ]
+    higher = range(len(tensors) + 1, order + 1)
+    tensors += [data.score_moment(fit.residual, m, basis, inside) for m in higher]
+    return Moments(tensors, float(fit.residual @ fit.residual) / len(y))
 
 
-def find_subspace(M1: Tensor, M2: Tensor, M3: Tensor, *, k: int) -> np.ndarray:
-    """Step 2: find an orthonormal basis V (d×k) of the directions' span."""
+def find_subspace(
+    moments: list[list[Tensor]], k: int, rounds: int = 3
+) -> tuple[np.ndarray, np.ndarray]:
+    """Step 2: an orthonormal basis V (d×k) of the directions' span, and the spectrum behind it."""
+    d = len(moments[0][0])
+    if is_small := d <= _DENSE_DIMENSION:
+        moments = [[M.dense() for M in own] for own in moments]
 
-    def leading(second: Tensor, third: Tensor) -> np.ndarray:
-        F = third.unfold(1)
-        energy = M1 * M1 + second @ second.T + F @ F.T / 2
-        return np.linalg.eigh(np.asarray(energy)).eigenvectors[:, : -k - 1 : -1]
+    def energy(M1: Tensor, M2: Tensor, M3: Tensor, V: np.ndarray | None) -> np.ndarray:
+        if V is not None:
+            M2, M3 = M2(I, V), M3(I, V, V)
+        elif not is_small:
+            M3 = M3(I, I, M1 / (M1.norm() or 1.0))
+        unfolded = np.column_stack([M1.array, M2.array, M3.array.reshape(d, -1) / math.sqrt(2)])
+        return unfolded @ unfolded.T
 
-    if M1.shape[0] <= _DENSE_DIMENSION:
-        M3 = M3.dense()
-        V, rounds = leading(M2, M3), 5
-    else:
-        V, rounds = leading(M2, M3(I, I, M1 / (M1.norm() or 1.0)).dense()), 3
+    basis = None
     # Contracting with the current basis drops the noise in the other modes.
-    for _ in range(rounds):
-        V = leading(M2(I, V), M3(I, V, V).dense())
-    return V
+    for _ in range(1 if k == d and is_small else rounds):
+        values, vectors = np.linalg.eigh(sum(energy(M1, M2, M3, basis) for M1, M2, M3 in moments))
+        basis = vectors[:, : -k - 1 : -1]
+    return vectors[:, : -k - 1 : -1], np.sqrt(values[::-1].clip(0))
 
 
-def _decompose(moments: list[Tensor], rng: np.random.Generator) -> np.ndarray:
-    """Step 3: split M₂, M₃ and M₄ of the subspace into k shared rank-one terms."""
-    M3 = moments[1]
-    k = M3.shape[0]
-    starts = rng.standard_normal((1 + _EXTRA_STARTS, k, k))
-    starts /= np.linalg.norm(starts, axis=1, keepdims=True)
-    if M3.norm():  # zero when a quadratic interpolates a tiny sample
-        found = decompose_by_slice(M3, rng).factors[0]
-        starts[0, :, : found.shape[1]] = found
-    return fit_jointly(moments, list(starts))
+def _starts(moments: list[list[Tensor]], k: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Step 3 begins from a decomposition of one moment, and then at random."""
+    _, M3, *rest = moments[0]
+    for attempt in range(1 + _EXTRA_STARTS):
+        start = unit(rng.standard_normal((len(M3), k)))
+        # A moment is zero when a polynomial interpolates a tiny sample.
+        if k > len(M3) and attempt < 2 and rest[0].norm():
+            start = subspace_power_method(Flattening(rest[0]), k, rng)
+        elif not attempt and M3.norm():
+            found = unit(directions_by_slice(M3, rng))
+            start[:, : found.shape[1]] = found
+        yield start

@@ -1,41 +1,51 @@
 """The scikit-learn estimator: checks on arguments, and the way in and out of standard units."""
 
-import math
-import numbers
 import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ...activations import activation_named
-from ...checks import Seed, as_generator, as_integer
-from ...densities import Gaussian
+from ...activations import formula_of, read_activation
+from ...backends.numeric import check_finite
+from ...checks import Seed, as_generator, as_integer, as_non_negative
 from ...errors import ShapeError, TensalgWarning
-from .inputs import estimate_standardizer, looks_standard, standardizer_of
+from ...moments.samples import Samples
+from ...moments.standard import mean_and_spread
+from ..inputs import as_flag, read_samples
+from .data import BLOCK_ROWS, Data
+from .inputs import read_density
 from .network import Network
-from .training import train
+from .polish import MOST_PARAMETERS, ROWS_PER_PARAMETER
+from .training import Trainer
+
+# More rows than this resolve nothing that the search for biases can express.
+_ROWS_AT_HAND = 20_000
 
 
 class NNLift(RegressorMixin, BaseEstimator):
     """A network with one hidden layer, trained by the method of moments.
 
-    Fits y ≈ a2 · σ(A1ᵀx + b1) + b2 for Gaussian x. The cross-moments of y with the score
-    functions of x are sums of rank-one tensors, one for each hidden unit, so decomposing them
-    gives the columns of A1 up to scale. Least squares gives the rest. The outline is that of
-    Janzamin, Sedghi and Anandkumar (arXiv 1506.08473); the manual lists the differences.
+    Fits y ≈ a2 · σ(A1ᵀx + b1) + b2. The cross-moments of y with the score functions of x are
+    sums of rank-one tensors, one for each hidden unit, so decomposing them gives the columns of
+    A1 up to scale. Least squares gives the rest. The outline is that of Janzamin, Sedghi and
+    Anandkumar (arXiv 1506.08473); the manual lists the differences.
 
     Parameters
     ----------
     n_hidden : int
-        The number k of hidden units. The moments yield at most one per input dimension; any
-        more start at random, with a warning.
-    activation : {"tanh", "sigmoid", "relu"}
-        The function σ.
-    density : Gaussian, optional
-        The distribution of the rows of X. By default its mean and covariance are estimated.
+        The number k of hidden units. It may exceed the number of inputs, as far as the manual says.
+    activation : {"tanh", "sigmoid", "relu", "softplus", "erf", "step"} or SymPy expression
+        The function σ. An expression must be smooth and have one symbol; a SymPy function such
+        as ``sympy.sin`` serves too.
+    density : Density or sklearn.mixture.GaussianMixture, optional
+        The distribution of the rows of X. By default a Gaussian is estimated from X. A mixture
+        that is not fitted yet is copied and fitted to X.
+    bias : {"least_squares", "fourier"}
+        How scales and biases are found. The Fourier method needs Gaussian input.
     refine : bool
         Whether to finish with local least squares on all parameters, which reaching the noise
         floor needs. If False, the directions stay as the moments gave them.
@@ -47,16 +57,24 @@ class NNLift(RegressorMixin, BaseEstimator):
     Attributes
     ----------
     A1_ : ndarray of shape (d, k)
-        Hidden weights, a column per unit, in the units of X. Each relu unit is scaled so that
-        its argument has variance 1.
+        Hidden weights, a column per unit, in the units of X. Each relu or step unit is scaled so
+        that its argument has variance 1.
     b1_ : ndarray of shape (k,)
         Hidden biases.
-    a2_ : ndarray of shape (k,)
+    a2_ : ndarray of shape (k,), or (k, p) for p outputs
         Output weights, by falling magnitude.
-    b2_ : float
+    b2_ : float, or ndarray of shape (p,)
         The output bias.
     residual_ : float
-        The relative training error ‖y − ŷ‖ / ‖y − mean(y)‖, or 0 if y is constant.
+        The relative training error ‖y − ŷ‖ / ‖y − mean(y)‖, or 0 if y is constant. Several
+        outputs are each scaled to variance 1 first.
+    stage_errors_ : dict
+        That error after each stage that ran: "moments", "polish" and "fallback".
+    spectrum_ : ndarray
+        The singular values of M₁, M₂ and M₃ side by side, in standard units. A drop shows how
+        many directions the data supports.
+    signal_to_noise_ : ndarray of shape (k,)
+        Each unit's part of M₃ and M₄ over their sampling error. Below 1 it is invisible to them.
     converged_ : bool
         Whether the last least-squares stage settled within its iteration limit.
     n_features_in_ : int
@@ -68,8 +86,8 @@ class NNLift(RegressorMixin, BaseEstimator):
     -----
     TensalgWarning
         If the sample is small for the network or does not match `density`, any unit comes from
-        a random start, the polish does not converge, or the fit is no better than chance or
-        leaves a pattern in its errors.
+        a random start or is invisible to the moments, the polish does not converge, or the fit is
+        no better than chance or leaves a pattern in its errors.
 
     Examples
     --------
@@ -87,9 +105,9 @@ class NNLift(RegressorMixin, BaseEstimator):
     def __init__(
         self,
         n_hidden: int = 1,
-        activation: str = "tanh",
-        density: Gaussian | None = None,
-        *,
+        activation: Any = "tanh",
+        density: Any = None,
+        bias: str = "least_squares",
         refine: bool = True,
         alpha: float = 1e-6,
         random_state: Seed = None,
@@ -97,6 +115,7 @@ class NNLift(RegressorMixin, BaseEstimator):
         self.n_hidden = n_hidden
         self.activation = activation
         self.density = density
+        self.bias = bias
         self.refine = refine
         self.alpha = alpha
         self.random_state = random_state
@@ -107,9 +126,9 @@ class NNLift(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array_like of shape (n, d)
-            Inputs, ideally Gaussian. Columns may be shifted, scaled, correlated or redundant.
-        y : array_like of shape (n,)
-            Labels.
+            Inputs, read in place. Columns may be shifted, scaled, correlated or redundant.
+        y : array_like of shape (n,) or (n, p)
+            Labels. Several outputs share the hidden layer.
 
         Returns
         -------
@@ -117,41 +136,35 @@ class NNLift(RegressorMixin, BaseEstimator):
             This estimator.
         """
         k = as_integer(self.n_hidden, "n_hidden", minimum=1)
-        activation = activation_named(self.activation)
-        self._check_options()
-        rng = as_generator(self.random_state)
-        inputs, labels = self._read_data(X, y)
+        # A name or a formula pickles, and a later set_params cannot change it.
+        sigma = self.activation if isinstance(self.activation, str) else formula_of(self.activation)
+        activation, refine = read_activation(sigma), as_flag(self.refine, "refine")
+        alpha, rng = as_non_negative(self.alpha, "alpha"), as_generator(self.random_state)
+        if self.bias not in ("least_squares", "fourier"):
+            raise ValueError(f"bias must be 'least_squares' or 'fourier', not {self.bias!r}.")
+        samples = read_samples(self, X, least=2)
+        labels = self._read_labels(y, samples.count)
+        standardizer, density = read_density(self.density, samples, rng)
+        if self.bias == "fourier" and density is not None:
+            raise ValueError("bias='fourier' needs Gaussian input. Use bias='least_squares'.")
 
-        if self.density is None:
-            standardize = estimate_standardizer(inputs)
-        else:
-            standardize = standardizer_of(self.density, inputs.shape[1])
-        label_map = estimate_standardizer(labels[:, None])
-        deviation = 1 / label_map.W.item() if label_map.W.size else 0.0
-        target = (labels - label_map.mean) / deviation if deviation else np.zeros(len(labels))
-
-        Z = standardize(inputs)
-        if self.density is not None and not looks_standard(Z):
-            warnings.warn(
-                "The mean or covariance of X is far from that of density, so the moments are "
-                "biased. Correct the density, or pass density=None to estimate it from X.",
-                TensalgWarning,
-                stacklevel=2,
-            )
-        result = train(Z, target, k, activation, self.refine, float(self.alpha), rng)
+        target, centre, deviation = _standard_labels(labels.reshape(len(labels), -1))
+        parameters = min(k * (samples.size + 2), MOST_PARAMETERS)
+        kept = max(_ROWS_AT_HAND, ROWS_PER_PARAMETER * parameters)
+        data = Data.of(samples, standardizer, target, density, kept, rng)
+        trainer = Trainer(data, activation, alpha, rng)
+        result = trainer.train(k, refine=refine, fourier=self.bias == "fourier")
         for doubt in result.doubts:
             warnings.warn(doubt, TensalgWarning, stacklevel=2)
 
-        network = result.network.select(np.argsort(-np.abs(result.network.a2), kind="stable"))
+        network = result.network.before(standardizer)
         validate_data(self, X, skip_check_array=True)
-        self.A1_ = standardize.W @ network.A1
-        self.b1_ = network.b1 - standardize.mean @ self.A1_
-        self.a2_ = deviation * network.a2
-        self.b2_ = deviation * network.b2 + label_map.mean.item()
-        self.residual_ = result.residual
-        self.converged_ = result.converged
-        # By name, so that the model pickles, and a later set_params cannot change predictions.
-        self._fitted_activation = self.activation
+        self.A1_, self.b1_ = network.A1, network.b1
+        self.a2_ = (deviation * network.a2).reshape(k, *labels.shape[1:])
+        self.b2_ = (deviation * network.C[k] + centre).reshape(labels.shape[1:])[()]
+        self.stage_errors_, self.residual_ = result.errors, [*result.errors.values()][-1]
+        self.spectrum_, self.signal_to_noise_ = result.spectrum, result.signals
+        self.converged_, self._fitted_activation = result.converged, sigma
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -164,58 +177,40 @@ class NNLift(RegressorMixin, BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (m,)
+        ndarray of shape (m,) or (m, p)
             ``a2_ · σ(A1_ᵀx + b1_) + b2_`` for each row x.
         """
         check_is_fitted(self)
-        inputs = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
-        _check_finite(inputs, "X")
-        activation = activation_named(self._fitted_activation)
-        return Network(activation, self.A1_, self.b1_, self.a2_, self.b2_)(inputs)
+        samples = read_samples(self, X, fitted=True)
+        C = np.append(self.a2_, self.b2_).reshape(len(self.b1_) + 1, -1)
+        network = Network(read_activation(self._fitted_activation), self.A1_, self.b1_, C)
+        return samples.collect(network, rows=BLOCK_ROWS).reshape(-1, *self.a2_.shape[1:])
 
-    def _check_options(self) -> None:
-        if self.density is not None and not isinstance(self.density, Gaussian):
-            raise TypeError(
-                f"NNLift supports Gaussian input only, but density is of type "
-                f"{type(self.density).__name__}. Pass a tensalg.Gaussian, or density=None to "
-                "estimate one from X."
-            )
-        if not isinstance(self.refine, bool | np.bool_):
-            raise TypeError(f"refine must be True or False, not {self.refine!r}.")
-        if isinstance(self.alpha, bool) or not isinstance(self.alpha, numbers.Real):
-            raise TypeError(f"alpha must be a number, such as 1e-6, not {self.alpha!r}.")
-        if not 0 <= self.alpha < math.inf:
-            raise ValueError(f"alpha must be finite and at least 0, not {self.alpha!r}.")
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
-    def _read_data(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Convert and check. Not by validate_data, which changes the estimator before it fails."""
+    def _read_labels(self, y: Any, count: int) -> np.ndarray:
         if y is None:
             raise ValueError("NNLift requires y to be passed, but the target y is None.")
-        options = {"dtype": np.float64, "ensure_all_finite": False, "estimator": self}
-        inputs = check_array(X, input_name="X", ensure_min_samples=2, **options)
-        labels = check_array(y, input_name="y", ensure_2d=False, **options)
-        if labels.ndim == 2 and labels.shape[1] > 1:
+        labels = check_array(
+            y, input_name="y", ensure_2d=False, dtype=float, ensure_all_finite=False, estimator=self
+        )
+        if len(labels) != count:
             raise ShapeError(
-                f"y has {labels.shape[1]} columns, but NNLift has one output. Fit one model for "
-                "each column, as sklearn.multioutput.MultiOutputRegressor does."
-            )
-        labels = column_or_1d(labels, warn=True)
-        if len(inputs) != len(labels):
-            raise ShapeError(
-                f"X and y have inconsistent numbers of samples: X has {len(inputs)} rows and y has "
+                f"X and y have inconsistent numbers of samples: X has {count} rows and y has "
                 f"{len(labels)} labels. Pass one label for each row."
             )
-        _check_finite(inputs, "X")
-        _check_finite(labels, "y")
-        return inputs, labels
+        check_finite(labels, "y")
+        return labels
 
 
-def _check_finite(array: np.ndarray, name: str) -> None:
-    finite = np.isfinite(array)
-    if not finite.all():
-        first = tuple(np.argwhere(~finite)[0])
-        kind = "NaN" if np.isnan(array[first]) else "infinity"
-        raise ValueError(
-            f"Input {name} contains {kind}, first in row {first[0]}. Drop such rows or fill them "
-            "in, for example with sklearn.impute.SimpleImputer."
-        )
+def _standard_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column with mean 0 and variance 1, or zero if it is constant; the means; the scales."""
+    centre, spread = mean_and_spread(Samples(labels))
+    target = labels - centre
+    target /= np.where(spread > 0, spread, np.inf)
+    deviation = np.sqrt(np.einsum("np,np->p", target, target) / len(target))
+    target /= np.where(spread > 0, deviation, 1)
+    return target, centre, deviation * spread

@@ -1,70 +1,74 @@
-"""Affine changes of variable that make Gaussian data standard."""
+"""The density of the inputs: reading it, and testing the sample against it."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
-from ...densities import Gaussian
+from ...densities import Density, Gaussian, Mixture
 from ...errors import ShapeError
-from .network import blocks
+from ...moments.samples import Samples, some_rows
+from ...moments.standard import Standardizer
+from .data import Data
 
-# A variance this far below the largest is rounding error, even in columns that were float32.
-_RANK_TOLERANCE = 1e-11
-
-
-@dataclass(frozen=True)
-class Standardizer:
-    """The map x ↦ Wᵀ(x − mean). W has a column for each direction in which the data varies."""
-
-    mean: np.ndarray
-    W: np.ndarray
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        Z = np.empty((len(X), self.W.shape[1]))
-        for rows in blocks(len(X)):
-            Z[rows] = (X[rows] - self.mean) @ self.W
-        return Z
+_MIXTURE_ROWS = 50_000
+_TESTED_ROWS = 5000
 
 
-def estimate_standardizer(X: np.ndarray) -> Standardizer:
-    """Standardise by the sample's own mean and covariance, dropping redundant directions."""
-    mean = X.mean(axis=0)
-    spread = np.ptp(X, axis=0)
-    # Dividing by the range keeps squares from overflowing. A column that varies only in its last
-    # bits is constant, and dividing by infinity removes it.
-    spread[spread <= 8 * np.finfo(float).eps * np.abs(mean)] = np.inf
-    parts = ((X[rows] - mean) / spread for rows in blocks(len(X)))
-    covariance = np.asarray(sum(part.T @ part for part in parts)) / len(X)
-    return Standardizer(mean, _whitening(covariance) / spread[:, None])
-
-
-def standardizer_of(density: Gaussian, d: int) -> Standardizer:
-    if density.mean.shape != (d,):
-        raise ShapeError(
-            f"density has dimension {density.mean.shape[0]}, but X has {d} columns. Pass a "
-            f"Gaussian of dimension {d}, or density=None to estimate it from X."
+def read_density(
+    given: Any, samples: Samples, rng: np.random.Generator
+) -> tuple[Standardizer, Density | None]:
+    """The map to standard coordinates, and the density unless that map makes it N(0, I)."""
+    if given is None:
+        return Standardizer.estimated(samples), None
+    density = _from_mixture(given, samples, rng) if hasattr(given, "covariance_type") else given
+    if not isinstance(density, Density):
+        raise TypeError(
+            f"density must be a tensalg density or a scikit-learn GaussianMixture, not "
+            f"{type(given).__name__}. Pass density=None to estimate a Gaussian from X."
         )
-    try:
-        mean, covariance = (np.asarray(T.numeric(), float) for T in (density.mean, density.cov))
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            "density needs numbers for its mean and covariance. Substitute values for its symbols."
-        ) from error
-    return Standardizer(mean, _whitening(covariance))
+    density._check_numeric()
+    if density._size != samples.size:
+        raise ShapeError(
+            f"density has dimension {density._size}, but X has {samples.size} columns. Pass a "
+            f"density of dimension {samples.size}, or density=None to estimate it from X."
+        )
+    if isinstance(density, Gaussian):
+        return Standardizer.of(*(np.asarray(T, float) for T in (density.mean, density.cov))), None
+    return Standardizer.estimated(samples), density
 
 
-def looks_standard(Z: np.ndarray) -> bool:
-    """Whether the sample's means and covariances are those of a standard Gaussian, roughly."""
-    n, d = Z.shape
-    gaps = np.vstack([Z.T @ Z / n - np.eye(d), Z.mean(axis=0)])
-    # Each gap has a standard error of at most √(2/n).
-    return bool((np.abs(gaps) < 0.1 + 6 * np.sqrt(2 / n)).all())
+def _from_mixture(model: Any, samples: Samples, rng: np.random.Generator) -> Density:
+    # Cross-validation clones its arguments, which unfits them.
+    if not hasattr(model, "means_"):
+        model = clone(model)
+        if model.random_state is None:
+            model.set_params(random_state=int(rng.integers(2**31)))
+        model.fit(samples.take(some_rows(samples.count, _MIXTURE_ROWS, rng)))
+    means, spreads = np.asarray(model.means_, float), np.asarray(model.covariances_, float)
+    if model.covariance_type == "tied":
+        spreads = np.stack([spreads] * len(means))
+    covariances = [c if c.ndim == 2 else np.eye(means.shape[1]) * c for c in spreads]
+    parts = list(map(Gaussian, means, covariances))
+    weights = np.asarray(model.weights_, float)
+    return Mixture(weights / weights.sum(), parts) if len(parts) > 1 else parts[0]
 
 
-def _whitening(covariance: np.ndarray) -> np.ndarray:
-    """Find W with WᵀCW = I through the correlations, so that the columns' units do not matter."""
-    deviations = np.sqrt(np.diag(covariance))
-    deviations[deviations == 0] = np.inf
-    values, vectors = np.linalg.eigh(covariance / deviations / deviations[:, None])
-    kept = values > _RANK_TOLERANCE * values[-1]
-    return vectors[:, kept] / np.sqrt(values[kept]) / deviations[:, None]
+def contradicts_density(data: Data) -> bool:
+    """Test Stein's identity E[f(t) w·S₁(z)] = E[f′(t)], for t = w·z along each column of X."""
+    Z, (mean, _, B) = data.Z[:_TESTED_ROWS], data.standardizer
+    scores = Z if data.density is None else data.density.score(1, at=Z @ B.T + mean).array @ B
+    axes = B[B.any(axis=1)]
+    axes = axes / abs(axes).max(axis=1, keepdims=True)
+    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+    # Single precision makes the waves several times faster, and is ample for a test.
+    t, g = (axes @ Z.T).astype(np.float32), (axes @ scores.T).astype(np.float32)
+    gaps = [g]
+    for frequency in (0.5, 2):
+        sine, cosine = np.sin(frequency * t), np.cos(frequency * t)
+        gaps += [g * sine - frequency * cosine, g * cosine + frequency * sine]
+    stacked = np.concatenate(gaps)
+    means = np.append(stacked.mean(axis=1), scores.T @ Z / len(Z) - np.eye(Z.shape[1]))
+    deviations = np.append(stacked.std(axis=1), np.sqrt((scores**2).T @ Z**2 / len(Z)))
+    # A gap must be large as well as significant.
+    return bool((abs(means) > deviations * (0.03 + 5 / np.sqrt(len(Z)))).any())

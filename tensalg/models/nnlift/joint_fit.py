@@ -4,7 +4,7 @@ Any single order can hide a unit: with zero bias, tanh has no even moments and r
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -14,20 +14,20 @@ from ...tensor import I, Tensor, columnwise
 # Keeps two columns from merging into a pair with huge coefficients that cancel.
 _RIDGE = 1e-3
 _MAX_ITERATIONS = 200
-_SAME_MINIMUM = 1e-5
+_SAME_MINIMUM = 1e-4
 
 
-def fit_jointly(moments: Sequence[Tensor], starts: Sequence[np.ndarray]) -> np.ndarray:
+def fit_jointly(moments: Sequence[Tensor], starts: Iterable[np.ndarray]) -> np.ndarray:
     """Minimise `misfit` from each start until two agree on the best, and return its columns."""
-    shape = starts[0].shape
+    shape = (len(moments[0]), -1)
     total = sum(float(M.norm()) ** 2 / math.factorial(M.order) for M in moments) or 1.0
 
     def relative_misfit(vector: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = misfit(moments, vector.reshape(shape))
         return 1 + value / total, gradient.ravel() / total
 
-    options = {"maxiter": _MAX_ITERATIONS, "ftol": 1e-7}
-    U, lowest = starts[0], math.inf
+    options = {"maxiter": _MAX_ITERATIONS, "ftol": 1e-6}
+    U, lowest = np.zeros(0), math.inf
     for start in starts:
         end = minimize(relative_misfit, start.ravel(), jac=True, method="L-BFGS-B", options=options)
         confirmed = abs(end.fun - lowest) < _SAME_MINIMUM

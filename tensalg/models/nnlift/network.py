@@ -1,85 +1,94 @@
 """The parameters of a network with one hidden layer, and the function that they define."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...activations import Activation
-
-# Few enough that a block's hidden values stay in cache.
-_BLOCK_ROWS = 2048
-
-
-def blocks(n: int) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, n, _BLOCK_ROWS))
-
-
-def some_rows(n: int, most: int, rng: np.random.Generator) -> np.ndarray | slice:
-    """Choose rows at random, as the first ones of a sorted table would be no fair sample."""
-    return slice(None) if n <= most else np.sort(rng.choice(n, most, replace=False))
+from ...moments.standard import Standardizer
 
 
 @dataclass(frozen=True)
 class Network:
-    """The function z ↦ a2 · σ(A1ᵀz + b1) + b2 + linear · z.
+    """The function z ↦ Cᵀ(σ(A1ᵀz + b1), 1), with a column of C for each output.
 
-    `linear` is empty, except while it stands in for the unknown signs of rectifier units.
+    While a linear term stands in for the unknown signs of rectifier units, C has rows for z too.
     """
 
     activation: Activation
     A1: np.ndarray
     b1: np.ndarray
-    a2: np.ndarray
-    b2: float = 0.0
-    linear: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    C: np.ndarray
+
+    @classmethod
+    def of_units(cls, activation: Activation, A1: np.ndarray, b1: np.ndarray) -> "Network":
+        """A hidden layer whose output layer is still to be fitted."""
+        return cls(activation, A1, b1, np.zeros((len(b1) + 1, 1)))
 
     @property
     def width(self) -> int:
         return len(self.b1)
+
+    @property
+    def a2(self) -> np.ndarray:
+        return self.C[: self.width]
+
+    @property
+    def linear(self) -> np.ndarray:
+        return self.C[self.width + 1 :]
 
     def arguments(self, Z: np.ndarray) -> np.ndarray:
         """What each unit applies σ to, with a row per unit: long rows broadcast faster."""
         return self.A1.T @ Z.T + self.b1[:, None]
 
     def output(self, Z: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        values = self.a2 @ hidden + self.b2
-        return values + Z @ self.linear if self.linear.size else values
+        """With a row per output."""
+        values = self.a2.T @ hidden + self.C[self.width, :, None]
+        return values + self.linear.T @ Z.T if self.linear.size else values
 
     def __call__(self, Z: np.ndarray) -> np.ndarray:
-        parts = (Z[rows] for rows in blocks(len(Z)))
-        sigma = self.activation.value
-        return np.concatenate([self.output(part, sigma(self.arguments(part))) for part in parts])
+        return self.output(Z, self.activation.value(self.arguments(Z))).T
+
+    def before(self, standardizer: Standardizer) -> "Network":
+        """The same function of x, which spares a pass the cost of computing z."""
+        mean, W, _ = standardizer
+        A1, C = W @ self.A1, self.C
+        if self.linear.size:
+            linear = W @ self.linear
+            C = np.vstack([self.a2, C[self.width] - mean @ linear, linear])
+        return Network(self.activation, A1, self.b1 - mean @ A1, C)
 
     def parameters(self) -> np.ndarray:
-        """All parameters in one vector: A1 column by column, b1, a2, b2 and linear."""
-        return np.concatenate([self.A1.T.ravel(), self.b1, self.a2, [self.b2], self.linear])
+        """All parameters in one vector: each unit's weights and bias, then C row by row."""
+        return np.append(np.column_stack([self.A1.T, self.b1]), self.C)
 
     def with_parameters(self, vector: np.ndarray) -> "Network":
-        k = self.width
-        A1, b1, a2, b2, linear = np.split(vector, np.cumsum([self.A1.size, k, k, 1]))
-        return Network(self.activation, A1.reshape(k, -1).T, b1, a2, float(b2[0]), linear)
+        units = vector[: -self.C.size].reshape(self.width, -1).T
+        C = vector[-self.C.size :].reshape(self.C.shape)
+        return Network(self.activation, units[:-1], units[-1], C)
 
     def with_units_of(self, other: "Network") -> "Network":
-        return replace(
-            self,
-            A1=np.hstack([self.A1, other.A1]),
-            b1=np.concatenate([self.b1, other.b1]),
-            a2=np.concatenate([self.a2, other.a2]),
-        )
+        A1, b1 = np.hstack([self.A1, other.A1]), np.append(self.b1, other.b1)
+        return Network.of_units(self.activation, A1, b1)
 
     def select(self, units: np.ndarray) -> "Network":
-        return replace(self, A1=self.A1[:, units], b1=self.b1[units], a2=self.a2[units])
+        C = np.vstack([self.a2[units], self.C[self.width :]])
+        return Network(self.activation, self.A1[:, units], self.b1[units], C)
+
+    def rescaled(self, factors: np.ndarray) -> "Network":
+        """With each unit's argument multiplied by its factor."""
+        return replace(self, A1=self.A1 * factors, b1=self.b1 * factors)
 
     def normalized(self) -> "Network":
         """The same function, with columns of unit length if the activation leaves scale free."""
-        if not self.activation.homogeneous:
+        if self.activation.degree is None:
             return self
-        lengths = np.linalg.norm(self.A1, axis=0)
-        return replace(self, A1=self.A1 / lengths, b1=self.b1 / lengths, a2=self.a2 * lengths)
+        lengths, C = np.linalg.norm(self.A1, axis=0), self.C.copy()
+        C[: self.width] *= lengths[:, None] ** self.activation.degree
+        return replace(self.rescaled(1 / lengths), C=C)
 
 
 def random_units(activation: Activation, d: int, k: int, rng: np.random.Generator) -> Network:
-    """Draw k hidden units that bend where standardised data lies, with zero output weights."""
+    """Draw k hidden units that bend where standardised data lies."""
     A1 = rng.standard_normal((d, k))
-    return Network(activation, A1 / np.linalg.norm(A1, axis=0), rng.uniform(-1, 1, k), np.zeros(k))
+    return Network.of_units(activation, A1 / np.linalg.norm(A1, axis=0), rng.uniform(-1, 1, k))

@@ -3,55 +3,69 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.linalg
 
-from .network import Network, blocks
+from .data import Data
+from .network import Network
+
+_MOST_SIGN_GUESSES = 2**14
 
 
 def fit_output_layer(
-    network: Network, Z: np.ndarray, y: np.ndarray, alpha: float, *, linear: bool = False
+    network: Network, data: Data, alpha: float, *, linear: bool = False
 ) -> Network:
     """Minimise mean squared error + alpha ‖a2‖² over a2, b2 and, if asked, a linear term."""
-    inverse, overlaps = _normal_equations(network, Z, y, alpha, linear)
-    solution, k = inverse @ overlaps, network.width
-    return replace(network, a2=solution[:k], b2=float(solution[k]), linear=solution[k + 1 :])
+    inverse, overlaps = _normal_equations(network, data, alpha, linear)
+    return replace(network, C=inverse @ overlaps)
 
 
-def resolve_signs(network: Network, Z: np.ndarray, y: np.ndarray, alpha: float) -> Network:
+def resolve_signs(network: Network, data: Data, alpha: float, rng: np.random.Generator) -> Network:
     """Negate the rectifier units that account for the linear term, and refit without that term.
 
-    As σ(−t) = σ(t) − t, a unit with the wrong sign adds −a2ⱼ A1ⱼ to the linear term.
+    As σ(−t) = σ(t) − γt, a unit with the wrong sign adds −γ A1ⱼ ⊗ a2ⱼ to the linear term.
     """
-    if not network.linear.size:
-        return network
-    shares = np.linalg.lstsq(network.A1 * network.a2, -network.linear, rcond=None)[0]
-    signs = np.where(shares > 0.5, -1.0, 1.0)
-    flipped = replace(network, A1=network.A1 * signs, b1=network.b1 * signs)
-    return fit_output_layer(flipped, Z, y, alpha)
+    parts = -network.activation.tilt * network.A1[:, None] * network.a2.T
+    wrong = _subset_with_sum(parts.reshape(-1, network.width), network.linear.ravel(), rng)
+    return fit_output_layer(network.rescaled(1 - 2 * wrong), data, alpha)
 
 
-def drop_weakest_unit(network: Network, Z: np.ndarray, y: np.ndarray, alpha: float) -> Network:
+def _subset_with_sum(parts: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Zeros and ones f with parts @ f near the target. Dependent columns have theirs guessed."""
+    _, triangle, order = scipy.linalg.qr(parts, mode="economic", pivoting=True)
+    rank = max(1, int((abs(triangle.diagonal()) > 1e-9 * abs(triangle[0, 0])).sum()))
+    solved, guessed = order[:rank], order[rank:]
+    count = min(2 ** len(guessed), _MOST_SIGN_GUESSES)
+    choices = np.zeros((parts.shape[1], count))
+    if count == 2 ** len(guessed):
+        choices[guessed] = np.arange(count) >> np.arange(len(guessed))[:, None] & 1
+    else:
+        choices[guessed] = rng.integers(2, size=(len(guessed), count))
+    choices[solved] = np.linalg.pinv(parts[:, solved]) @ (target[:, None] - parts @ choices) > 0.5
+    return choices[:, np.linalg.norm(parts @ choices - target[:, None], axis=0).argmin()]
+
+
+def drop_weakest_unit(network: Network, data: Data, alpha: float) -> Network:
     """Remove the unit whose loss the others can best make up for, and refit."""
     linear, k = bool(network.linear.size), network.width
-    inverse, overlaps = _normal_equations(network, Z, y, alpha, linear)
-    costs = (inverse @ overlaps)[:k] ** 2 / np.diag(inverse)[:k]
+    inverse, overlaps = _normal_equations(network, data, alpha, linear)
+    costs = ((inverse @ overlaps)[:k] ** 2).sum(axis=1) / np.diag(inverse)[:k]
     kept = np.delete(np.arange(k), np.argmin(costs))
-    return fit_output_layer(network.select(kept), Z, y, alpha, linear=linear)
+    return fit_output_layer(network.select(kept), data, alpha, linear=linear)
 
 
 def _normal_equations(
-    network: Network, Z: np.ndarray, y: np.ndarray, alpha: float, linear: bool
+    network: Network, data: Data, alpha: float, linear: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The inverse of the penalised Gram matrix of [units, 1, z], and their overlaps with y."""
-    k = network.width
-    size = k + 1 + linear * Z.shape[1]
-    gram, overlaps = np.zeros((size, size)), np.zeros(size)
-    for rows in blocks(len(Z)):
-        part = Z[rows]
-        hidden = network.activation.value(network.arguments(part))
-        features = np.vstack([hidden, np.ones(len(part)), *[part.T] * linear])
-        gram += features @ features.T
-        overlaps += features @ y[rows]
+    raw, (mean, W, _) = network.before(data.standardizer), data.standardizer
+
+    def sums(X: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+        hidden = raw.activation.value(raw.arguments(X))
+        features = np.vstack([hidden, np.ones(len(X)), *([((X - mean) @ W).T] if linear else [])])
+        return [features @ features.T, features @ y]
+
+    gram, overlaps = (part / len(data.y) for part in data.total(sums))
     # The floor keeps duplicate and dead units solvable when alpha is 0.
-    penalty = np.full(size, 1e-12 * gram.diagonal().max() / len(Z))
-    penalty[:k] += alpha
-    return np.linalg.inv(gram / len(Z) + np.diag(penalty)), overlaps / len(Z)
+    penalty = 1e-12 * np.maximum(gram.diagonal(), 1)
+    penalty[: network.width] += alpha
+    return np.linalg.inv(gram + np.diag(penalty)), overlaps

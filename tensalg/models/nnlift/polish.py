@@ -3,18 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg import LinAlgError, block_diag, cho_factor, cho_solve
 from scipy.optimize import minimize
 
-from .network import Network, blocks, some_rows
+from .data import Data
+from .derivatives import curvature, loss_and_gradient
+from .network import Network
 
 # JᵀJ only shapes the steps, so a sample will do: the exact gradient decides where they end.
-_ROWS_PER_PARAMETER = 25
+ROWS_PER_PARAMETER = 25
 # A Levenberg–Marquardt step costs 25 P³, so larger networks get L-BFGS.
-_MOST_PARAMETERS = 1500
+MOST_PARAMETERS = 1500
 _PATIENCE = 5
 # Labels have variance 1, so changes in the loss below this are of no use to anyone.
 _NEGLIGIBLE = 1e-14
+# Above this damping, the rounding error of a curvature in single precision does not show.
+_COARSE_DAMPING = 3e-6
 
 
 @dataclass(frozen=True)
@@ -26,41 +30,45 @@ class Polished:
 
 def polish(
     network: Network,
-    Z: np.ndarray,
-    y: np.ndarray,
+    data: Data,
     alpha: float,
     rng: np.random.Generator,
     *,
     keep_directions: bool = False,
     iterations: int = 200,
     tolerance: float = 1e-4,
+    damping: float = 1e-2,
 ) -> Polished:
     """Descend on `loss_and_gradient` from the given network, by Levenberg–Marquardt.
 
     It has converged once a step lowers the loss by less than the fraction `tolerance`.
     """
+    size = len(network.parameters())
+    if size > MOST_PARAMETERS:
+        return _quasi_newton(network, data, alpha, 10 * iterations, keep_directions)
     moves = _moves_along_directions(network) if keep_directions else None
-    size = len(network.parameters()) if moves is None else moves.shape[1]
-    if moves is None and size > _MOST_PARAMETERS:
-        return _quasi_newton(network, Z, y, alpha, 10 * iterations)
+    rows = max(ROWS_PER_PARAMETER * (network.A1.size + 2 * network.width), 2000)
 
-    loss, gradient = loss_and_gradient(network, Z, y, alpha)
-    losses, damping = [loss], 1e-2
+    loss, gradient = loss_and_gradient(network, data, alpha)
+    losses = [loss]
     for _ in range(iterations):
-        sample = Z[some_rows(len(Z), max(_ROWS_PER_PARAMETER * size, 2000), rng)]
-        curvature = _curvature(network, sample, alpha, moves)
+        first = rng.integers(max(len(data.Z) - rows, 0) + 1)
+        dtype = np.float32 if damping > _COARSE_DAMPING else float
+        hessian = curvature(network, data.Z[first : first + rows], alpha, dtype)
+        hessian = hessian if moves is None else moves.T @ hessian @ moves
         while True:
-            step = _damped_step(curvature, damping, gradient, moves)
+            step = _damped_step(hessian, damping, gradient, moves)
             if step is not None:
+                predicted = -(step @ gradient) / 2
                 trial = network.with_parameters(network.parameters() + step).normalized()
-                trial_loss, trial_gradient = loss_and_gradient(trial, Z, y, alpha)
+                trial_loss, trial_gradient = loss_and_gradient(trial, data, alpha)
                 if trial_loss < loss:
                     break
             damping *= 4
             if damping > 1e4:  # not even a tiny step downhill helps
                 return Polished(network, loss, True)
+        damping = max(damping / (8 if loss - trial_loss > 0.8 * predicted else 2), 1e-12)
         network, loss, gradient = trial, trial_loss, trial_gradient
-        damping = max(damping / 3, 1e-12)
         losses.append(loss)
         if _has_settled(losses, damping, tolerance):
             return Polished(network, loss, True)
@@ -71,73 +79,18 @@ def _has_settled(losses: list[float], damping: float, tolerance: float) -> bool:
     """Whether the last step, or the last few on average, gained too little to go on."""
     small = tolerance * losses[-1] + _NEGLIGIBLE
     # Under heavy damping, one small gain may only mean a short step.
-    if damping < 1e-3 and losses[-2] - losses[-1] < small / 5:
+    if damping < losses[-1] / 100 and losses[-2] - losses[-1] < small:
         return True
     return len(losses) > _PATIENCE and losses[-1 - _PATIENCE] - losses[-1] < _PATIENCE * small
 
 
-def loss_and_gradient(
-    network: Network, Z: np.ndarray, y: np.ndarray, alpha: float
-) -> tuple[float, np.ndarray]:
-    """Mean squared error plus the ridge penalty, and its gradient in `Network.parameters`."""
-    (n, d), k, a2 = Z.shape, network.width, network.a2
-    A1_sum, b1_sum, a2_sum = np.zeros((k, d)), np.zeros(k), np.zeros(k)
-    errors = np.empty(n)
-    for rows in blocks(n):
-        part = Z[rows]
-        arguments = network.arguments(part)
-        hidden = network.activation.value(arguments)
-        errors[rows] = error = network.output(part, hidden) - y[rows]
-        weighted = network.activation.slope(arguments, hidden) * error
-        A1_sum += weighted @ part
-        b1_sum += weighted.sum(axis=1)
-        a2_sum += hidden @ error
-
-    penalties = np.full(k, alpha, dtype=float)
-    if network.activation.homogeneous:
-        # Penalise a2 as if columns had unit length, or growing them would evade the penalty.
-        penalties *= (network.A1**2).sum(axis=0)
-        A1_sum += n * alpha * (network.A1 * a2).T
-    sums = [
-        (A1_sum * a2[:, None]).ravel(),
-        b1_sum * a2,
-        a2_sum + n * penalties * a2,
-        errors.sum(keepdims=True),
-        errors @ Z if network.linear.size else network.linear,
-    ]
-    return float(errors @ errors / n + penalties @ a2**2), np.concatenate(sums) * (2 / n)
-
-
-def jacobian(network: Network, Z: np.ndarray) -> np.ndarray:
-    """The derivatives of the outputs, with a row per parameter and a column per row of Z."""
-    (n, d), k = Z.shape, network.width
-    arguments = network.arguments(Z)
-    hidden = network.activation.value(arguments)
-    slopes = network.activation.slope(arguments, hidden) * network.a2[:, None]
-    J = np.empty((k * (d + 2) + 1 + network.linear.size, n))
-    np.multiply(slopes[:, None], Z.T.copy(), out=J[: k * d].reshape(k, d, n))
-    J[k * d :] = np.vstack([slopes, hidden, np.ones(n), Z.T[: network.linear.size]])
-    return J
-
-
-def _curvature(
-    network: Network, Z: np.ndarray, alpha: float, moves: np.ndarray | None
-) -> np.ndarray:
-    """The Gauss–Newton approximation to the Hessian of the loss."""
-    jacobians = (jacobian(network, Z[rows]) for rows in blocks(len(Z)))
-    penalty = np.zeros(len(network.parameters()))
-    penalty[network.A1.size + network.width :][: network.width] = alpha
-    if moves is not None:
-        jacobians = (moves.T @ J for J in jacobians)
-        penalty = penalty @ moves**2
-    return 2 * (sum(J @ J.T for J in jacobians) / len(Z) + np.diag(penalty))
-
-
 def _damped_step(
-    curvature: np.ndarray, damping: float, gradient: np.ndarray, moves: np.ndarray | None
+    hessian: np.ndarray, damping: float, gradient: np.ndarray, moves: np.ndarray | None
 ) -> np.ndarray | None:
+    damped = hessian.copy()
+    damped.flat[:: len(damped) + 1] += damping
     try:
-        factor = cho_factor(curvature + damping * np.eye(len(curvature)), check_finite=False)
+        factor = cho_factor(damped.T, overwrite_a=True, check_finite=False)
     except LinAlgError:  # rounding outweighed the damping
         return None
     if moves is None:
@@ -147,25 +100,21 @@ def _damped_step(
 
 def _moves_along_directions(network: Network) -> np.ndarray:
     """An orthonormal basis of the parameter changes that turn no column of A1."""
-    d, k = network.A1.shape
-    others = len(network.parameters()) - d * k
-    moves = np.zeros((d * k + others, k + others))
-    for j, column in enumerate(network.A1.T):
-        moves[j * d : (j + 1) * d, j] = column / np.linalg.norm(column)
-    moves[d * k :, k:] = np.eye(others)
-    return moves
+    units = [block_diag(column[:, None] / np.linalg.norm(column), 1) for column in network.A1.T]
+    return block_diag(*units, np.eye(network.C.size))
 
 
 def _quasi_newton(
-    network: Network, Z: np.ndarray, y: np.ndarray, alpha: float, iterations: int
+    network: Network, data: Data, alpha: float, iterations: int, keep_directions: bool
 ) -> Polished:
-    result = minimize(
-        lambda vector: loss_and_gradient(network.with_parameters(vector), Z, y, alpha),
-        network.parameters(),
-        jac=True,
-        method="L-BFGS-B",
-        options={"maxiter": iterations, "maxcor": 30, "ftol": 1e-9, "gtol": 1e-7},
-    )
+    moves = _moves_along_directions(network) if keep_directions else None
+
+    def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = loss_and_gradient(network.with_parameters(vector), data, alpha)
+        return loss, gradient if moves is None else moves @ (gradient @ moves)
+
+    options = {"maxiter": iterations, "maxcor": 30, "ftol": 1e-9, "gtol": 1e-7}
+    result = minimize(objective, network.parameters(), jac=True, method="L-BFGS-B", options=options)
     out_of_iterations = result.status == 1
     polished = network.with_parameters(result.x).normalized()
     return Polished(polished, float(result.fun), not out_of_iterations)

@@ -1,0 +1,69 @@
+"""The loss of a network, with its gradient and curvature in `Network.parameters`."""
+
+import numpy as np
+
+from .data import BLOCK_ROWS, Data
+from .network import Network
+
+
+def loss_and_gradient(network: Network, data: Data, alpha: float) -> tuple[float, np.ndarray]:
+    """The mean squared error, summed over the outputs, plus the ridge penalty."""
+    raw, activation, a2 = network.before(data.standardizer), network.activation, network.a2
+
+    @np.errstate(over="ignore", invalid="ignore")  # a step too far shows as an infinite loss
+    def sums(X: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+        arguments = raw.arguments(X)
+        hidden = activation.value(arguments)
+        errors = raw.output(X, hidden) - y.T
+        weighted = activation.slope(arguments, hidden)
+        weighted *= a2 @ errors if len(errors) > 1 else a2 * errors
+        if raw.linear.size:
+            weighted = np.vstack([weighted, errors])
+        ones = np.ones(len(X))
+        products = [np.vdot(errors, errors), weighted @ X, weighted @ ones]
+        return [*products, hidden @ errors.T, errors @ ones]
+
+    loss, along_x, along_one, a2_part, b2_part = (part / len(data.y) for part in data.total(sums))
+    if not np.isfinite(loss + along_one.sum()):
+        return np.inf, np.zeros(len(network.parameters()))
+    (mean, W, _), k = data.standardizer, network.width
+    along_z = (along_x - np.outer(along_one, mean)) @ W
+    penalties, squares = np.full(k, float(alpha)), (a2**2).sum(axis=1)
+    if activation.degree:
+        # Penalise a2 as if columns had unit length, or growing them would evade the penalty.
+        penalties *= (network.A1**2).sum(axis=0)
+        along_z[:k] += alpha * (network.A1 * squares).T
+    units = np.column_stack([along_z[:k], along_one[:k]])
+    parts = [units, a2_part + penalties[:, None] * a2, b2_part, along_z[k:].T]
+    return float(loss + penalties @ squares), 2 * np.concatenate([part.ravel() for part in parts])
+
+
+def curvature(network: Network, Z: np.ndarray, alpha: float, dtype: type = float) -> np.ndarray:
+    """The Gauss-Newton approximation to the Hessian of the loss, on the given rows.
+
+    All outputs share the features σ′ⱼ · (z, 1) and (σ, 1, z), so one Gram matrix serves them all.
+    """
+    (n, d), k, (q, p), a2 = Z.shape, network.width, network.C.shape, network.a2
+    split = k * (d + 1)
+    gram = np.zeros((split + q, split + q))
+    for at in range(0, n, BLOCK_ROWS):
+        part = Z[at : at + BLOCK_ROWS]
+        arguments = network.arguments(part)
+        hidden = network.activation.value(arguments)
+        slopes = network.activation.slope(arguments, hidden)
+        # Tiny products would be subnormal in single precision, which is very slow.
+        slopes, hidden = (np.where(abs(v) < 1e-12, 0, v).astype(dtype) for v in (slopes, hidden))
+        inputs: np.ndarray = np.vstack([part.T, np.ones(len(part))], dtype=dtype)
+        features: np.ndarray = np.empty((split + q, len(part)), dtype)
+        np.multiply(slopes[:, None], inputs, out=features[:split].reshape(k, d + 1, -1))
+        features[split:] = np.vstack([hidden, inputs[d:], inputs[: q - k - 1]])
+        gram += features @ features.T
+    gram *= 2 / n
+    gram[split + np.arange(k), split + np.arange(k)] += 2 * alpha
+    loads = np.repeat(a2, d + 1, axis=0)
+    whole = np.empty((split + q * p,) * 2)
+    whole[:split, :split] = gram[:split, :split] * (loads @ loads.T)
+    whole[:split, split:] = (gram[:split, split:, None] * loads[:, None]).reshape(split, -1)
+    whole[split:, :split] = whole[:split, split:].T
+    whole[split:, split:] = np.kron(gram[split:, split:], np.eye(p))
+    return whole

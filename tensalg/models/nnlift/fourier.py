@@ -1,0 +1,66 @@
+"""Step 4 as published: scales and biases from Fourier coefficients, here behind a window.
+
+Along the dual direction of a unit, t is standard normal and independent of all other units. The
+wave ψ(t) = (t + iω) e^(−iωt) has mean zero, so the mean of y ψ(t) sees that unit alone.
+"""
+
+import numpy as np
+
+from ...activations import Activation
+from .biases import curves_at, grid
+from .data import Data
+from .network import Network
+
+_FREQUENCIES = np.array([0.5, 1, 1.5, 2])
+_NODES = np.linspace(-7, 7, 2801)
+_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+_ZOOMS = 12
+
+
+def fit_units_by_fourier(data: Data, U: np.ndarray, activation: Activation) -> Network:
+    """Turn independent directions U (d×k) into units, for Gaussian input."""
+    duals = np.linalg.pinv(U).T
+    cosines = 1 / np.linalg.norm(duals, axis=0)
+    measured = _coefficients(data, duals * cosines)
+    scales, shifts = np.array(
+        [_best_curve(activation, *pair) for pair in zip(measured, cosines, strict=True)]
+    ).T
+    return Network.of_units(activation, U * scales, scales * shifts)
+
+
+def _coefficients(data: Data, axes: np.ndarray) -> np.ndarray:
+    """The mean of y ψ(t), of shape (units, frequencies, outputs)."""
+    design = np.column_stack([data.Z, np.ones(len(data.Z))])
+    line = np.linalg.lstsq(design, data.labels)[0]
+    omega = _FREQUENCIES[:, None]
+
+    def sums(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
+        t = (axes.T @ Z.T)[:, None]
+        return ((t + 1j * omega) * np.exp(-1j * omega * t)) @ (y - Z @ line[:-1] - line[-1])
+
+    # The linear part of y only adds noise, so its exact share replaces its sample mean.
+    exact = (axes.T @ line[:-1])[:, None] * np.exp(-(omega**2) / 2)
+    return data.standard.total(sums, data.y, rows=2048) / len(data.y) + exact
+
+
+def _best_curve(activation: Activation, measured: np.ndarray, tau: float) -> tuple[float, float]:
+    """The scale and shift whose coefficients are most nearly a multiple of those measured."""
+    # The mean of ψ(t) given the unit's own input x, whose correlation with t is τ.
+    x, omega = _NODES[:, None], _FREQUENCIES
+    waves = (tau * x + 1j * omega * tau**2) * np.exp(-1j * omega * tau * x)
+    waves *= np.exp(-(omega**2) * (1 - tau**2) / 2) * _WEIGHTS[:, None]
+    waves, target = np.hstack([waves.real, waves.imag]), np.vstack([measured.real, measured.imag])
+    if activation.tilt:
+        # A rectifier's sign shows only in the linear part, which is left to the output layer.
+        line = _NODES @ waves
+        waves = waves - np.outer(waves @ line, line) / (line @ line)
+
+    scales, shifts = grid(activation)
+    steps = np.linspace(-1, 1, 5)
+    for zoom in range(_ZOOMS):
+        model = curves_at(activation, scales, shifts, _NODES) @ waves
+        best = (((model @ target) ** 2).sum(axis=1) / ((model**2).sum(axis=1) + 1e-20)).argmax()
+        scale, shift, reach = scales[best], shifts[best], 0.25 * 0.6**zoom
+        scales = np.repeat(scale * np.exp(steps * reach * (activation.degree is None)), len(steps))
+        shifts = np.tile(shift + steps * reach, len(steps))
+    return scale, shift
