@@ -168,7 +168,8 @@ def _record(tensor: Tensor, points: Array, gaps: Array, pairs: list[Pair], zero:
     for value, vector, curvature, own_axes in zip(values, points.T, curvatures, axes, strict=True):
         value = 0.0 if abs(value) < zero else value
         # Rounding to single precision breaks a null space up into many isolated vectors.
-        is_degenerate = abs(curvature).min() < (FLAT if value else max(FLAT, 10 * zero**0.5))
+        is_flat = abs(curvature) < (FLAT if value else max(FLAT, 10 * zero**0.5))
+        is_degenerate = is_flat.any()
         vector = np.where(abs(vector) < 1e-16, 0, vector)
         sign = np.sign(value if tensor.order % 2 and value else vector[abs(vector).argmax()])
         value, vector = value * sign**tensor.order + 0.0, vector * sign
@@ -186,10 +187,8 @@ def _record(tensor: Tensor, points: Array, gaps: Array, pairs: list[Pair], zero:
         if same:
             same.hits += 1
         elif is_degenerate:
-            flat = own_axes[:, abs(curvature) < FLAT]
-            pairs.append(
-                Pair(value, vector, SAME_IF_DEGENERATE, _is_isolated(tensor, vector, value, flat))
-            )
+            is_isolated = _is_isolated(tensor, vector, value, own_axes[:, is_flat], zero)
+            pairs.append(Pair(value, vector, SAME_IF_DEGENERATE, is_isolated))
         else:
             pairs.append(Pair(value, vector, SAME, True))
 
@@ -198,13 +197,13 @@ def _distance(left: Array, right: Array) -> float:
     return float(np.linalg.norm(left - np.sign(left @ right) * right))
 
 
-def _is_isolated(tensor: Tensor, vector: Array, value: float, flat: Array) -> bool:
+def _is_isolated(tensor: Tensor, vector: Array, value: float, flat: Array, zero: float) -> bool:
     """Whether small moves along the flat directions lead to no other eigenvector of this value."""
-    if not flat.size:
+    moved = unit(vector[:, None] + 5 * SAME_IF_DEGENERATE * np.hstack([flat, -flat]))
+    # In a null space, Newton's method would follow the rounding errors.
+    if not value and np.linalg.norm(_local(tensor, moved)[1], axis=0).min() < zero:
         return False
-    points, gaps = _newton(
-        tensor, unit(vector[:, None] + 5 * SAME_IF_DEGENERATE * np.hstack([flat, -flat]))
-    )
+    points, gaps = _newton(tensor, moved)
     distances = np.array([_distance(vector, point) for point in points.T])
     is_near = (distances > SAME_IF_DEGENERATE) & (distances < 8 * SAME_IF_DEGENERATE)
     return not ((gaps < 1e-11) & is_near & (abs(_local(tensor, points)[2] - value) < 1e-9)).any()

@@ -167,7 +167,11 @@ class Search(ABC):
         """Whether further components explain more than they would of noise alone."""
         if smaller.error < self.exact_error or larger.error < self.exact_error:
             return smaller.error >= self.exact_error
-        variance = larger.error / max(self.entries - len(larger.weights) * self.parameters, 1)
+        freedom = max(self.entries - len(larger.weights) * self.parameters, 1)
+        variance = larger.error / freedom
+        if not self._can_judge_noise:
+            # The best of many fits with little freedom left is far below the noise.
+            variance *= (self.entries / freedom) ** 2
         added = (len(larger.weights) - len(smaller.weights)) * self.parameters
         return smaller.error - larger.error > NOISE_GAIN * added * variance
 
