@@ -1,88 +1,119 @@
 """NN-LIFT beside scikit-learn's MLPRegressor of the same width, on planted networks."""
 
 import statistics
-import time
-import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
+from tensalg.activations import read_activation
 from tensalg.datasets import PlantedNetwork, make_network
-from tensalg.errors import TensalgWarning
 from tensalg.metrics import risk_ratio, weight_error
 from tensalg.models import NNLift
+from tensalg.models.nnlift.data import Data
+from tensalg.models.nnlift.network import random_units
+from tensalg.models.nnlift.training import Trainer
+from tensalg.moments.samples import Samples
+from tensalg.moments.standard import Standardizer
+
+from ._common import FIT_SEED_OFFSET, duration, print_header, print_row, timed, verdict
 
 PROBLEMS = {
     "B1": {"activation": "sigmoid", "d": 10, "k": 3, "n": 10_000, "scale": (1, 2), "offset": 1},
     "B2": {"activation": "tanh", "d": 20, "k": 8, "n": 40_000, "scale": (1, 2), "offset": 0},
     "B3": {"activation": "relu", "d": 20, "k": 8, "n": 40_000, "scale": (1, 2), "offset": 0},
+    "B4": {"activation": "relu", "d": 20, "k": 16, "n": 60_000, "scale": (1, 2), "offset": 2},
+    "B5": {"activation": "tanh", "d": 20, "k": 15, "n": 60_000, "scale": (4, 8), "offset": 2},
+    "B6": {"activation": "tanh", "d": 50, "k": 10, "n": 100_000, "scale": (2, 4), "offset": 1.5},
 }
 SEEDS = range(10)
 FLOOR, TRUE_WEIGHTS = 1.05, 0.1
 # Sampling alone then adds about 1% to the risk, and more rows would only cost the baseline time.
-BASELINE_ROWS_PER_PARAMETER = 100
+LBFGS_ROWS_PER_PARAMETER = 100
+ADAM_BATCH, ADAM_STEPS, ADAM_RATES = 256, 12_000, np.geomspace(0.03, 0.0003, 10)
 
 Fitted = tuple[Callable[[np.ndarray], np.ndarray], tuple[np.ndarray, ...]]
 
 
-def fit_nnlift(problem: PlantedNetwork, seed: int) -> Fitted:
+def fit_nnlift(problem: PlantedNetwork, seed: int, **options: object) -> Fitted:
     """Return a predictor and the weights (A1, b1, a2)."""
-    model = NNLift(len(problem.b1), problem.activation, random_state=seed)
+    model = NNLift(len(problem.b1), problem.activation, random_state=seed, **options)
     model.fit(problem.X, problem.y)
     return model.predict, (model.A1_, model.b1_, model.a2_)
 
 
-def fit_mlp(problem: PlantedNetwork, seed: int) -> Fitted:
-    """As `fit_nnlift`, by L-BFGS on standardised labels, with a tolerance that lets it finish."""
-    d, k = problem.A1.shape
-    rows = slice(BASELINE_ROWS_PER_PARAMETER * (k * (d + 2) + 1))
-    mean, deviation = problem.y.mean(), problem.y.std()
+def train_mlp(
+    X: np.ndarray, y: np.ndarray, k: int, activation: str, solver: str, seed: int
+) -> MLPRegressor:
+    """For standardised labels."""
+    activation = {"sigmoid": "logistic"}.get(activation, activation)
     model = MLPRegressor(
-        hidden_layer_sizes=(k,),
-        activation={"sigmoid": "logistic"}.get(problem.activation, problem.activation),
-        solver="lbfgs",
-        alpha=1e-6,
-        max_iter=1000,
-        tol=1e-7,
-        random_state=seed,
+        hidden_layer_sizes=(k,), activation=activation, solver=solver, alpha=1e-6, random_state=seed
     )
-    model.fit(problem.X[rows], (problem.y[rows] - mean) / deviation)
+    if solver == "lbfgs":
+        rows = slice(LBFGS_ROWS_PER_PARAMETER * (k * (X.shape[1] + 2) + 1))
+        return model.set_params(max_iter=1000, tol=1e-7).fit(X[rows], y[rows])
+    epochs = max(round(ADAM_STEPS * ADAM_BATCH / len(X) / len(ADAM_RATES)), 1)
+    model.set_params(batch_size=ADAM_BATCH, max_iter=epochs, warm_start=True)
+    for rate in ADAM_RATES:
+        model.set_params(learning_rate_init=rate, n_iter_no_change=ADAM_STEPS).fit(X, y)
+    return model
+
+
+def fit_mlp(problem: PlantedNetwork, seed: int, solver: str) -> Fitted:
+    mean, deviation = problem.y.mean(), problem.y.std()
+    labels = (problem.y - mean) / deviation
+    model = train_mlp(problem.X, labels, len(problem.b1), problem.activation, solver, seed)
     weights = model.coefs_[0], model.intercepts_[0], deviation * model.coefs_[1][:, 0]
     return lambda X: mean + deviation * model.predict(X), weights
 
 
-def measure(
-    fit: Callable[..., Fitted], problems: dict[int, PlantedNetwork]
-) -> tuple[int, int, int, float]:
-    """Count runs at the noise floor, with the true weights and with a warning; time the median."""
-    at_floor, recovered, warned, seconds = 0, 0, 0, []
-    for seed, problem in problems.items():
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", TensalgWarning)
-            warnings.simplefilter("always", ConvergenceWarning)
-            start = time.perf_counter()
-            # With the problem's own seed, a random start could draw the planted directions.
-            predict, weights = fit(problem, seed + 1000)
-            seconds.append(time.perf_counter() - start)
-        at_floor += risk_ratio(problem, predict(problem.X_test)) <= FLOOR
-        recovered += weight_error(problem, *weights) <= TRUE_WEIGHTS
-        warned += bool(caught)
-    return at_floor, recovered, warned, statistics.median(seconds)
+def standard_data(problem: PlantedNetwork, rng: np.random.Generator) -> Data:
+    samples, y = Samples(problem.X), (problem.y - problem.y.mean()) / problem.y.std()
+    return Data.of(samples, Standardizer.estimated(samples), y[:, None], None, 20_000, rng)
+
+
+def fit_from_random(problem: PlantedNetwork, seed: int, widening: float) -> Fitted:
+    """The polish of NNLift, with random units in place of the moments' own."""
+    rng, (d, k) = np.random.default_rng(seed), problem.A1.shape
+    trainer = Trainer(standard_data(problem, rng), read_activation(problem.activation), 1e-6, rng)
+    start = random_units(trainer.activation, d, int(np.ceil(widening * k)), rng)
+    network = trainer.prune(start, k).network.before(trainer.data.standardizer)
+    mean, deviation = problem.y.mean(), problem.y.std()
+    weights = network.A1, network.b1, deviation * network.a2[:, 0]
+    return lambda X: mean + deviation * network(X)[:, 0], weights
+
+
+def measure(fit: Callable[..., Fitted], problems: list[PlantedNetwork]) -> tuple[int, int, float]:
+    """Count runs at the noise floor, and with the true weights too; time the median."""
+    at_floor, recovered, times = 0, 0, []
+    for seed, problem in enumerate(problems):
+        (predict, weights), seconds = timed(fit, problem, seed + FIT_SEED_OFFSET)
+        is_at_floor = risk_ratio(problem, predict(problem.X_test)) <= FLOOR
+        at_floor += is_at_floor
+        recovered += is_at_floor and weight_error(problem, *weights) <= TRUE_WEIGHTS
+        times.append(seconds)
+    return at_floor, recovered, statistics.median(times)
+
+
+def cell(at_floor: int, recovered: int, seconds: float) -> str:
+    return f"{at_floor}, {recovered}, {duration(seconds)}"
 
 
 def main() -> None:
-    print("| Problem | Method | At the noise floor | True weights | Warned | Median seconds |")
-    print("|---|---|---|---|---|---|")
+    methods = {
+        "`NNLift`": fit_nnlift,
+        "lbfgs": partial(fit_mlp, solver="lbfgs"),
+        "adam": partial(fit_mlp, solver="adam"),
+        "Random start": partial(fit_from_random, widening=1),
+        "Random, 1.5× wide": partial(fit_from_random, widening=1.5),
+    }
+    print("Cells: runs of 10 at the noise floor, those with the true weights too, median time.\n")
+    print_header("Problem", *methods, "At least 9", "Speed-up, at least 2×")
     for name, spec in PROBLEMS.items():
-        problems = {seed: make_network(**spec, rng=seed) for seed in SEEDS}
-        label = "{} ({activation}, d={d}, k={k}, n={n:,})".format(name, **spec)
-        for method, fit in (("NNLift", fit_nnlift), ("MLPRegressor, lbfgs", fit_mlp)):
-            *counts, seconds = measure(fit, problems)
-            cells = " | ".join(f"{count} of {len(SEEDS)}" for count in counts)
-            print(f"| {label} | {method} | {cells} | {seconds:.2f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        problems = [make_network(**spec, rng=seed) for seed in SEEDS]
+        ours, lbfgs, adam, *_ = runs = [measure(fit, problems) for fit in methods.values()]
+        ratio = min(lbfgs[2], adam[2]) / ours[2]
+        verdicts = verdict(ours[1] >= 9), f"{ratio:.1f}×, {verdict(ratio >= 2)}"
+        print_row(name, *(cell(*run) for run in runs), *verdicts)

@@ -9,16 +9,21 @@ import pytest
 import sympy
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from tensalg.datasets import make_network
-from tensalg.densities import Gaussian
+from tensalg.densities import Density, Gaussian, Mixture, StudentT
 from tensalg.errors import ShapeError, TensalgWarning
 from tensalg.metrics import column_error, risk_ratio, weight_error
 from tensalg.models import NNLift
 from tensalg.models.nnlift import training
 
 ACTIVATIONS = ["sigmoid", "tanh", "relu"]
+t = sympy.Symbol("t")
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +55,11 @@ def assert_recovered(problem, model):
         ("relu", 3, 3, 5000, 1),
         ("relu", 5, 1, 2000, 1),
         ("tanh", 1, 1, 2000, 1),
+        ("erf", 6, 3, 10_000, 1),
+        ("softplus", 6, 2, 100_000, 1),
+        (sympy.atan(t), 6, 3, 10_000, 1),
+        (t * (1 + sympy.erf(t / sympy.sqrt(2))) / 2, 6, 3, 30_000, 1),
+        ("relu", 6, 8, 60_000, 1),  # more units than inputs
     ],
 )
 def test_planted_networks_are_recovered_without_a_warning(activation, d, k, n, offset):
@@ -65,6 +75,95 @@ def test_the_moments_alone_find_the_directions(activation):
     model = fit(problem.X, problem.y, 5, activation, refine=False)
     assert column_error(problem.A1, model.A1_) < 0.2
     assert risk_ratio(problem, model.predict(problem.X_test)) < 2
+
+
+def test_steps():
+    problem = make_network("step", 6, 3, 100_000, rng=0)
+    model = fit(problem.X, problem.y, 3, "step")
+    assert weight_error(problem, model.A1_, model.b1_, model.a2_) < 0.01
+    assert risk_ratio(problem, model.predict(problem.X_test)) < 1.15
+
+
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+def test_fourier_biases(activation):
+    problem = make_network(activation, 10, 3, 100_000, rng=0)
+    model = fit(problem.X, problem.y, 3, activation, bias="fourier", refine=False)
+    assert weight_error(problem, model.A1_, model.b1_, model.a2_) < 0.15
+    assert_recovered(problem, fit(problem.X, problem.y, 3, activation, bias="fourier"))
+
+
+def densities():
+    x = sympy.symbols("x:5", real=True)
+    student = StudentT(5, np.zeros(5), np.eye(5))
+    mixture = Mixture([0.5, 0.5], [Gaussian(np.full(5, m), np.eye(5)) for m in (-0.7, 0.7)])
+    logistic = Density(sympy.prod(sympy.cosh(v / 2) ** -2 for v in x), x)
+    return {
+        "typed": (logistic, lambda rng, shape: rng.logistic(size=shape)),
+        "student": (student, lambda rng, shape: student.sample(shape[0], rng=rng)),
+        "mixture": (mixture, lambda rng, shape: mixture.sample(shape[0], rng=rng)),
+    }
+
+
+@pytest.mark.parametrize("name", ["typed", "student", "mixture"])
+def test_inputs_with_their_own_density(name):
+    density, draw = densities()[name]
+    problem = make_network("tanh", 5, 3, 30_000, inputs=draw, rng=0)
+    assert_recovered(problem, fit(problem.X, problem.y, 3, density=density))
+    rough = fit(problem.X, problem.y, 3, density=density, refine=False)
+    assert column_error(problem.A1, rough.A1_) < 0.3
+    assert "plainly does not follow" in doubts_of(problem.X, problem.y, 3)[1]
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+def test_a_gaussian_mixture_serves_as_the_density(kind):
+    problem = make_network("tanh", 5, 3, 20_000, inputs=densities()["mixture"][1], rng=0)
+    mixture = GaussianMixture(2, covariance_type=kind, random_state=0)
+    unfitted = fit(problem.X, problem.y, 3, density=mixture)
+    assert not hasattr(mixture, "means_")
+    fitted = fit(problem.X, problem.y, 3, density=mixture.fit(problem.X))
+    assert_recovered(problem, fitted)
+    np.testing.assert_allclose(unfitted.A1_, fitted.A1_)
+
+
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+def test_several_outputs_share_the_hidden_layer(activation):
+    problem = make_network(activation, 6, 4, 20_000, rng=0)
+    sigma = {"tanh": np.tanh, "relu": lambda t: np.maximum(t, 0)}[activation]
+    # Neither output shows all units, their scales differ, and the last is constant.
+    A2 = np.array([[1, 0, 0], [-1, 0, 0], [0, 1000, 0], [0.5, 1000, 0]])
+    clean = sigma(problem.X @ problem.A1 + problem.b1) @ A2 + [1, 2, 3]
+    noise = np.random.default_rng(1).standard_normal(clean.shape) * [0.05, 50, 0]
+    model = fit(problem.X, pd.DataFrame(clean + noise), 4, activation)
+    assert (model.a2_.shape, model.b2_.shape) == ((4, 3), (3,))
+    assert column_error(problem.A1, model.A1_) < 0.02
+    assert ((model.predict(problem.X) - clean).std(axis=0) < [0.005, 5, 1e-9]).all()
+
+
+def test_one_output_as_a_column(p, reference):
+    np.testing.assert_allclose(fit(p.X, p.y[:, None]).predict(p.X), reference.predict(p.X)[:, None])
+
+
+def test_diagnostics():
+    problem = make_network("tanh", 8, 3, 20_000, rng=0)
+    model = fit(problem.X, problem.y, 3)
+    assert model.spectrum_[2] > 3 * model.spectrum_[3]
+    assert (model.signal_to_noise_ > 3).all()
+    assert list(model.stage_errors_) == ["moments", "polish"]
+    assert model.stage_errors_["moments"] > model.stage_errors_["polish"]
+    assert model.residual_ == pytest.approx(0.1, rel=0.05)  # the planted noise
+
+
+def test_a_nearly_linear_unit_is_reported_as_invisible(p):
+    y = np.tanh(2 * p.X[:, 0]) + 0.3 * p.X[:, 1] + 0.1 * np.random.default_rng(5).normal(size=2000)
+    assert "invisible to the moments" in doubts_of(p.X, y)[1]
+
+
+@pytest.mark.filterwarnings("ignore::tensalg.errors.TensalgWarning")  # one unit is too few
+def test_grid_search_over_a_pipeline(p):
+    pipeline = make_pipeline(StandardScaler(), NNLift(random_state=0))
+    search = GridSearchCV(pipeline, {"nnlift__n_hidden": [1, 2]}, cv=2).fit(pd.DataFrame(p.X), p.y)
+    assert search.best_params_ == {"nnlift__n_hidden": 2}
+    assert search.best_score_ > 0.985
 
 
 def test_attributes_describe_the_predictions(p, reference):
@@ -136,7 +235,7 @@ def test_rows_sorted_by_label():
 
 
 def test_a_larger_alpha_shrinks_the_output_weights(p):
-    weak, strong = (fit(p.X, p.y, 2, "relu", refine=False, alpha=alpha) for alpha in (0, 1))
+    weak, strong = (doubts_of(p.X, p.y, 2, "relu", refine=False, alpha=alpha)[0] for alpha in (0, 1))
     assert np.linalg.norm(strong.a2_) < 0.5 * np.linalg.norm(weak.a2_)
 
 
@@ -173,7 +272,7 @@ def doubts_of(*arguments, **options):
 def test_more_units_than_inputs_warns_and_still_fits(activation):
     problem = make_network(activation, 2, 3, 3000, rng=0)
     model, doubts = doubts_of(problem.X, problem.y, 3, activation)
-    assert "above the input dimension 2" in doubts
+    assert "the moments give 2 directions" in doubts
     assert "random start" in doubts
     assert model.A1_.shape == (2, 3)
     assert risk_ratio(problem, model.predict(problem.X_test)) < 1.2
@@ -199,7 +298,7 @@ def test_labels_in_the_wrong_order_warn(p):
 @pytest.mark.parametrize(("mean", "variance"), [(50, 1), (0, 4)])
 def test_a_density_that_contradicts_the_data_warns(p, mean, variance):
     density = Gaussian(np.full(4, mean), variance * np.eye(4))
-    assert "far from that of density" in doubts_of(p.X, p.y, density=density)[1]
+    assert "plainly does not follow" in doubts_of(p.X, p.y, density=density)[1]
 
 
 def test_an_unfinished_polish_warns(p, monkeypatch):
@@ -233,10 +332,17 @@ def spoiled(array, value):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        ({"X": lambda X: spoiled(X, np.nan)}, ValueError, "X contains NaN, first in row 7. Drop"),
-        ({"y": lambda y: spoiled(y, np.inf)}, ValueError, "y contains infinity"),
+        ({"X": lambda X: spoiled(X, np.nan)}, ValueError, "X contains NaN"),
+        ({"y": lambda y: spoiled(y, np.inf)}, ValueError, "y contains NaN or infinity"),
         ({"y": lambda y: y[1:]}, ShapeError, "X has 2000 rows and y has 1999"),
-        ({"y": lambda y: np.column_stack([y, y])}, ShapeError, "one output"),
+        ({"bias": "phase"}, ValueError, "'least_squares' or 'fourier'"),
+        ({"activation": t * sympy.Symbol("s")}, ValueError, "exactly one symbol"),
+        ({"activation": sympy.log(t)}, ValueError, "on the whole line"),
+        (
+            {"bias": "fourier", "density": StudentT(5, np.zeros(3), np.eye(3))},
+            ValueError,
+            "needs Gaussian input",
+        ),
         ({"y": lambda y: None}, ValueError, "requires y"),
         ({"X": lambda X: X[:, 0]}, ValueError, "Reshape your data"),
         ({"X": lambda X: X * 1j}, ValueError, "Complex"),
@@ -246,12 +352,12 @@ def spoiled(array, value):
         ({"alpha": -1}, ValueError, "alpha must be finite and at least 0"),
         ({"alpha": "small"}, TypeError, "alpha must be a number"),
         ({"refine": "no"}, TypeError, "refine must be True or False"),
-        ({"density": "gaussian"}, TypeError, "Pass a tensalg.Gaussian"),
+        ({"density": "gaussian"}, TypeError, "must be a tensalg density"),
         ({"density": Gaussian.standard(5)}, ShapeError, "dimension 5, but X has 3 columns"),
         (
             {"density": Gaussian([sympy.Symbol("m"), 0, 0], sympy.eye(3))},
             ValueError,
-            "Substitute values",
+            "these have no value: m",
         ),
     ],
 )

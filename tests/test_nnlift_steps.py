@@ -4,17 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import sympy
 
-from tensalg.activations import ACTIVATIONS
+from tensalg.activations import ACTIVATIONS, read_activation
 from tensalg.datasets import make_network
 from tensalg.metrics import column_error, weight_error
 from tensalg.models.nnlift import polish as polishing
 from tensalg.models.nnlift.biases import fit_units
+from tensalg.models.nnlift.data import Data
+from tensalg.models.nnlift.derivatives import curvature, loss_and_gradient
 from tensalg.models.nnlift.directions import find_subspace, residual_moments
+from tensalg.models.nnlift.fourier import fit_units_by_fourier
 from tensalg.models.nnlift.joint_fit import fit_jointly, misfit
 from tensalg.models.nnlift.network import Network
 from tensalg.models.nnlift.output_layer import drop_weakest_unit, fit_output_layer, resolve_signs
+from tensalg.moments.samples import Samples
+from tensalg.moments.standard import Standardizer
 from tensalg.tensor import Tensor
+
+SLOPED = [name for name in ACTIVATIONS if name != "step"]
 
 
 @pytest.fixture
@@ -23,7 +31,13 @@ def rng():
 
 
 def planted(p):
-    return Network(ACTIVATIONS[p.activation], p.A1, p.b1, p.a2, p.b2)
+    return Network(ACTIVATIONS[p.activation], p.A1, p.b1, np.append(p.a2, p.b2)[:, None])
+
+
+def data_of(X, y):
+    """Standard Gaussian rows, taken as they are."""
+    y, identity = y.reshape(len(y), -1), np.eye(X.shape[1])
+    return Data(Samples(X), Standardizer(0 * X[0], identity, identity), y, None, X, y)
 
 
 def unit(columns):
@@ -45,7 +59,7 @@ def test_residual_moments_match_the_hermite_coefficients_of_a_polynomial(rng):
     t = Z @ u[:, 0]
     # t³ = He₃ + 3 He₁, and E[Heₘ Sₘ] = m! u^⊗m. The large constant would swamp raw moments.
     y = 1000 + 50 * t + 2 * t**2 + t**3
-    for M, weight in zip(residual_moments(Z, y, 3), (53, 4, 6), strict=True):
+    for M, weight in zip(residual_moments(data_of(Z, y), y, 3).tensors, (53, 4, 6), strict=True):
         np.testing.assert_allclose(M.dense().array, power_sum([weight], u, M.order).array, atol=0.3)
 
 
@@ -53,7 +67,7 @@ def test_residual_moments_match_the_hermite_coefficients_of_a_polynomial(rng):
 def test_subspace_holds_units_that_only_one_order_shows(d, rng):
     U = unit(rng.standard_normal((d, 3)))
     weights = ([1, 1, 1], [1, -1, 0], [0, 1, -1])
-    V = find_subspace(*(power_sum(w, U, m) for m, w in enumerate(weights, 1)), k=3)
+    V, _ = find_subspace([[power_sum(w, U, m) for m, w in enumerate(weights, 1)]], k=3)
     np.testing.assert_allclose(V @ V.T @ U, U, atol=1e-8)
 
 
@@ -72,70 +86,82 @@ def test_joint_fit_gradient(rng):
     np.testing.assert_allclose(misfit(moments, U)[1].ravel(), expected, rtol=1e-5, atol=1e-7)
 
 
-@pytest.mark.parametrize("name", ACTIVATIONS)
-def test_scales_and_biases_from_true_directions(name, rng):
+@pytest.mark.parametrize("name", ["sigmoid", "tanh", "relu", "erf", "step"])
+def test_scales_and_biases_from_true_directions(name):
     p = make_network(name, 8, 3, 20_000, scale=(2, 4), rng=1)
-    found = fit_units(p.X, p.y - p.y.mean(), unit(p.A1), ACTIVATIONS[name], rng)
+    found = fit_units(p.X, (p.y - p.y.mean())[:, None], unit(p.A1), ACTIVATIONS[name])
     scales, true_scales = (np.linalg.norm(A, axis=0) for A in (found.A1, p.A1))
     np.testing.assert_allclose(found.b1 / scales, p.b1 / true_scales, atol=0.15)
-    np.testing.assert_allclose(scales, 1 if name == "relu" else true_scales, rtol=0.3)
+    np.testing.assert_allclose(scales, 1 if name in ("relu", "step") else true_scales, rtol=0.3)
+
+
+def test_fourier_biases_from_true_directions():
+    p = make_network("tanh", 10, 3, 100_000, rng=0)
+    found = fit_units_by_fourier(data_of(p.X, p.y), unit(p.A1), ACTIVATIONS["tanh"])
+    np.testing.assert_allclose(found.b1, p.b1, atol=0.05)
+    np.testing.assert_allclose(found.A1, p.A1, rtol=0.1)
 
 
 def test_output_layer_is_ridge_regression_with_a_free_intercept():
     p = make_network("tanh", 4, 3, 3000, rng=0)
-    found = fit_output_layer(planted(p), p.X, p.y, 0.1)
+    found = fit_output_layer(planted(p), data_of(p.X, p.y), 0.1)
     hidden = np.tanh(p.X @ p.A1 + p.b1)
     design = np.block([[hidden, np.ones((3000, 1))], [np.sqrt(300) * np.eye(3, 4)]])
     expected = np.linalg.lstsq(design, np.append(p.y, np.zeros(3)))[0]
-    np.testing.assert_allclose([*found.a2, found.b2], expected, rtol=1e-7)
+    np.testing.assert_allclose(found.C[:, 0], expected, rtol=1e-7)
 
 
-def test_negated_relu_units_are_turned_back():
-    p = make_network("relu", 5, 3, 3000, rng=0)
-    signs = np.array([-1, 1, -1])
-    wrong = replace(planted(p), A1=p.A1 * signs, b1=p.b1 * signs)
-    found = resolve_signs(fit_output_layer(wrong, p.X, p.y, 0, linear=True), p.X, p.y, 0)
+@pytest.mark.parametrize("d", [5, 2])
+def test_negated_relu_units_are_turned_back(d, rng):
+    p = make_network("relu", d, 3, 20_000, rng=0)
+    data, wrong = data_of(p.X, p.y), planted(p).rescaled(np.array([-1, 1, -1]))
+    found = resolve_signs(fit_output_layer(wrong, data, 0, linear=True), data, 0, rng)
     np.testing.assert_array_equal(found.A1, p.A1)
-    np.testing.assert_allclose(found.a2, p.a2, rtol=0.03)
+    np.testing.assert_allclose(found.a2[:, 0], p.a2, rtol=0.03)
 
 
 def test_pruning_removes_the_unit_that_was_not_planted():
     p = make_network("tanh", 5, 3, 3000, rng=0)
-    spare = Network(ACTIVATIONS["tanh"], np.ones((5, 1)), np.ones(1), np.full(1, 9.0))
-    found = drop_weakest_unit(spare.with_units_of(planted(p)), p.X, p.y, 0)
+    spare = Network.of_units(ACTIVATIONS["tanh"], np.ones((5, 1)), np.ones(1))
+    found = drop_weakest_unit(spare.with_units_of(planted(p)), data_of(p.X, p.y), 0)
     np.testing.assert_array_equal(found.A1, p.A1)
 
 
-@pytest.mark.parametrize("linear", [0, 4])
-@pytest.mark.parametrize("name", ACTIVATIONS)
-def test_polish_derivatives(name, linear, rng):
+@pytest.mark.parametrize(("linear", "outputs"), [(0, 1), (4, 1), (0, 3), (4, 2)])
+@pytest.mark.parametrize("name", SLOPED)
+def test_polish_derivatives(name, linear, outputs, rng):
     p = make_network(name, 4, 2, 30, rng=0)
-    network = replace(planted(p), linear=rng.standard_normal(linear))
-    x = network.parameters()
+    network = replace(planted(p), C=rng.standard_normal((3 + linear, outputs)))
+    data, x = data_of(p.X, rng.standard_normal((30, outputs))), network.parameters()
+    expected = differences(lambda x: loss_and_gradient(network.with_parameters(x), data, 0.3)[0], x)
+    np.testing.assert_allclose(loss_and_gradient(network, data, 0.3)[1], expected, atol=1e-6)
+    jacobian = differences(lambda x: network.with_parameters(x)(p.X).ravel(), x)
+    np.testing.assert_allclose(curvature(network, p.X, 0), jacobian @ jacobian.T / 15, atol=1e-6)
 
-    def loss_and_gradient(x):
-        return polishing.loss_and_gradient(network.with_parameters(x), p.X, p.y, 0.3)
 
-    expected = differences(lambda x: loss_and_gradient(x)[0], x)
-    np.testing.assert_allclose(loss_and_gradient(x)[1], expected, atol=1e-7)
-    expected = differences(lambda x: network.with_parameters(x)(p.X), x)
-    np.testing.assert_allclose(polishing.jacobian(network, p.X), expected, atol=1e-7)
+def test_symmetries_of_a_formula_are_derived():
+    t = sympy.Symbol("t")
+    sine, softplus = read_activation(sympy.sin(t)), read_activation(sympy.log(1 + sympy.exp(t)))
+    assert sine.slope(np.array([1.0]), None) == pytest.approx(np.cos(1))
+    assert (sine.reversible, sine.tilt) == (True, 0)
+    assert (softplus.reversible, softplus.tilt) == (False, pytest.approx(1))
 
 
 @pytest.mark.parametrize("most_parameters", [1500, 0], ids=["Levenberg-Marquardt", "L-BFGS"])
 def test_polish_returns_to_the_planted_weights(most_parameters, rng, monkeypatch):
-    monkeypatch.setattr(polishing, "_MOST_PARAMETERS", most_parameters)
+    monkeypatch.setattr(polishing, "MOST_PARAMETERS", most_parameters)
     p = make_network("tanh", 5, 2, 1000, rng=0)
-    start, y = replace(planted(p), A1=p.A1 + 0.2 * rng.standard_normal((5, 2))), planted(p)(p.X)
-    assert not polishing.polish(start, p.X, y, 0, rng, iterations=1).converged
-    result = polishing.polish(start, p.X, y, 0, rng)
+    start = replace(planted(p), A1=p.A1 + 0.2 * rng.standard_normal((5, 2)))
+    data = data_of(p.X, planted(p)(p.X))
+    assert not polishing.polish(start, data, 0, rng, iterations=1).converged
+    result = polishing.polish(start, data, 0, rng)
     assert result.converged
-    assert weight_error(p, result.network.A1, result.network.b1, result.network.a2) < 1e-3
+    assert weight_error(p, result.network.A1, result.network.b1, result.network.a2[:, 0]) < 1e-3
 
 
 def test_polish_can_keep_directions(rng):
     p = make_network("tanh", 5, 2, 3000, rng=0)
     start = replace(planted(p), A1=p.A1 * [0.6, 1.5], b1=p.b1 + 0.3)
-    found = polishing.polish(start, p.X, p.y, 0, rng, keep_directions=True).network
+    found = polishing.polish(start, data_of(p.X, p.y), 0, rng, keep_directions=True).network
     assert column_error(p.A1, found.A1) < 1e-12
-    assert weight_error(p, found.A1, found.b1, found.a2) < 0.05
+    assert weight_error(p, found.A1, found.b1, found.a2[:, 0]) < 0.05

@@ -55,10 +55,15 @@ def _from_mixture(model: Any, samples: Samples, rng: np.random.Generator) -> Den
 
 
 def contradicts_density(data: Data) -> bool:
-    """Test Stein's identity E[f(t) w·S₁(z)] = E[f′(t)], for t = w·z along each column of X."""
+    """Test Stein's identity E[f(t) w·S₁(z)] = E[f′(t)], for t = w·z along several directions w.
+
+    They are the columns of X, and those in which the sample is most skewed, flat and peaked.
+    """
     Z, (mean, _, B) = data.Z[:_TESTED_ROWS], data.standardizer
     scores = Z if data.density is None else data.density.score(1, at=Z @ B.T + mean).array @ B
-    axes = B[B.any(axis=1)]
+    weighted = Z.T * (Z * Z).sum(axis=1)
+    axes = np.vstack([B, weighted.sum(axis=1), np.linalg.eigh(weighted @ Z)[1].T[[0, -1]]])
+    axes = axes[axes.any(axis=1)]
     axes = axes / abs(axes).max(axis=1, keepdims=True)
     axes /= np.linalg.norm(axes, axis=1, keepdims=True)
     # Single precision makes the waves several times faster, and is ample for a test.
