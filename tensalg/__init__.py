@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from . import datasets, metrics
     from .decomposition import Decomposition, decompose, eigenpairs, power_method, whiten
     from .densities import Density, Gaussian, Independent, Mixture, StudentT
-    from .models import NNLift
+    from .models import NNLift, SpectralGaussianMixture, SpectralHMM, SpectralLDA
     from .moments import cross_moment, moment
     from .proofs import Verdict, verify
     from .symbolic import grad, lambdify
@@ -28,6 +28,9 @@ _LAZY = {
     "Independent": "densities",
     "Mixture": "densities",
     "NNLift": "models",
+    "SpectralGaussianMixture": "models",
+    "SpectralHMM": "models",
+    "SpectralLDA": "models",
     "StudentT": "densities",
     "Verdict": "proofs",
     "cross_moment": "moments",
@@ -51,6 +54,9 @@ __all__ = [
     "Independent",
     "Mixture",
     "NNLift",
+    "SpectralGaussianMixture",
+    "SpectralHMM",
+    "SpectralLDA",
     "StudentT",
     "TensalgWarning",
     "Tensor",

@@ -1,5 +1,6 @@
 """Checks on plain arguments, and the limits on what gets built."""
 
+import importlib
 import math
 import numbers
 import operator
@@ -108,6 +109,15 @@ def as_generator(seed: Seed) -> np.random.Generator:
     if isinstance(seed, np.random.RandomState):
         return np.random.default_rng(seed.randint(2**32, size=4, dtype=np.uint32))
     return np.random.default_rng(seed)
+
+
+def optional_module(name: str, purpose: str) -> Any:
+    """Import from a package that tensalg does not install."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        package = name.partition(".")[0]
+        raise ImportError(f"{purpose} needs {package}: pip install {package}") from error
 
 
 def as_non_negative(value: Any, name: str) -> float:

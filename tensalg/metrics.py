@@ -14,7 +14,7 @@ from .errors import ShapeError
 if TYPE_CHECKING:
     from .datasets import PlantedNetwork
 
-__all__ = ["column_error", "risk_ratio", "weight_error"]
+__all__ = ["column_error", "risk_ratio", "row_errors", "weight_error"]
 
 
 def column_error(truth: ArrayLike, found: ArrayLike) -> float:
@@ -53,6 +53,32 @@ def column_error(truth: ArrayLike, found: ArrayLike) -> float:
         raise ValueError("truth needs at least one column, and each must be finite and non-zero.")
     estimate = estimate[:, _is_direction(estimate)]
     return _worst_match(_distances(_unit(true), _unit(estimate), either_sign=True))
+
+
+def row_errors(truth: ArrayLike, found: ArrayLike) -> np.ndarray:
+    """Measure the L1 distances between probability rows, after optimal matching.
+
+    Parameters
+    ----------
+    truth, found : array_like of shape (k, m)
+        Topics or emissions, one in each row.
+
+    Returns
+    -------
+    ndarray of shape (k,)
+        For each true row, between 0 and 2.
+
+    Examples
+    --------
+    >>> from tensalg.metrics import row_errors
+    >>> row_errors([[1, 0], [0, 1]], [[0, 1], [0.75, 0.25]])
+    array([0.5, 0. ])
+    """
+    true, estimate = _real(truth, "truth", 2), _real(found, "found", 2)
+    if true.shape != estimate.shape:
+        raise ShapeError(f"truth has shape {true.shape}, but found has shape {estimate.shape}.")
+    distances = cdist(true, estimate, "cityblock")
+    return distances[linear_sum_assignment(distances)]
 
 
 def weight_error(problem: "PlantedNetwork", A1: ArrayLike, b1: ArrayLike, a2: ArrayLike) -> float:

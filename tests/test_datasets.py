@@ -3,7 +3,13 @@ import dataclasses
 import numpy as np
 import pytest
 
-from tensalg.datasets import make_network, make_orthogonal_tensor
+from tensalg.datasets import (
+    make_chain,
+    make_corpus,
+    make_mixture,
+    make_network,
+    make_orthogonal_tensor,
+)
 from tensalg.errors import LimitError
 
 FORMULAS = {
@@ -71,3 +77,22 @@ def test_bad_tensor_arguments():
         make_orthogonal_tensor(3, -0.1)
     with pytest.raises(LimitError):
         make_orthogonal_tensor(10_000)
+
+
+def test_mixture_has_the_planted_mean_and_spread():
+    X, weights, means, variances = make_mixture(4, 3, 50_000, imbalance=4, rng=0)
+    np.testing.assert_allclose(X.mean(axis=0), weights @ means, atol=0.05)
+    squares = weights @ ((means**2).sum(axis=1) + 4 * variances)
+    assert (X**2).sum(axis=1).mean() == pytest.approx(squares, rel=0.02)
+
+
+def test_corpus_has_the_planted_frequencies():
+    counts, alpha, topics = make_corpus(30, 3, 20_000, length=10, alpha0=2, rng=0)
+    np.testing.assert_allclose(counts.toarray().mean(axis=0), 5 * alpha @ topics, atol=0.04)
+
+
+def test_chain_has_the_planted_pairs():
+    X, transitions, emissions = make_chain(4, 2, 50_000, rng=0)
+    shares = np.linalg.matrix_power(transitions, 100)[0]
+    pairs = np.bincount(4 * X[:-1, 0] + X[1:, 0], minlength=16).reshape(4, 4) / 50_000
+    np.testing.assert_allclose(pairs, emissions.T * shares @ transitions @ emissions, atol=0.01)

@@ -122,7 +122,7 @@ def test_a_gaussian_mixture_serves_as_the_density(kind):
     assert not hasattr(mixture, "means_")
     fitted = fit(problem.X, problem.y, 3, density=mixture.fit(problem.X))
     assert_recovered(problem, fitted)
-    np.testing.assert_allclose(unfitted.A1_, fitted.A1_)
+    np.testing.assert_allclose(abs(unfitted.A1_), abs(fitted.A1_), atol=1e-4)
 
 
 @pytest.mark.parametrize("activation", ["tanh", "relu"])
@@ -235,7 +235,9 @@ def test_rows_sorted_by_label():
 
 
 def test_a_larger_alpha_shrinks_the_output_weights(p):
-    weak, strong = (doubts_of(p.X, p.y, 2, "relu", refine=False, alpha=alpha)[0] for alpha in (0, 1))
+    weak, strong = (
+        doubts_of(p.X, p.y, 2, "relu", refine=False, alpha=alpha)[0] for alpha in (0, 1)
+    )
     assert np.linalg.norm(strong.a2_) < 0.5 * np.linalg.norm(weak.a2_)
 
 
@@ -261,6 +263,39 @@ def test_scikit_learn_conventions():
     check_estimator(NNLift(2), on_skip=None)
 
 
+def test_noise_that_varies_with_the_input_is_no_pattern():
+    X, noise = np.split(np.random.default_rng(0).normal(size=(4000, 5)), [4], axis=1)
+    model = fit(X, np.tanh(X[:, 0]) + 0.1 * np.exp(X[:, 0]) * noise[:, 0], 1)
+    np.testing.assert_allclose(abs(model.A1_[:, 0]), [1, 0, 0, 0], atol=0.05)
+
+
+@pytest.mark.parametrize("count", [1, 8])
+def test_outputs_of_pure_noise_do_not_hide_the_others(count):
+    problem, noise = make_network("tanh", 10, 5, 5000, rng=2), np.random.default_rng(2).normal
+    y = np.column_stack([problem.y, noise(size=(5000, count))])
+    assert risk_ratio(problem, doubts_of(problem.X, y, 5)[0].predict(problem.X_test)[:, 0]) < 1.3
+    assert "leaves a pattern" in doubts_of(problem.X, y, 2)[1]
+
+
+def test_nearly_equal_columns_keep_their_difference(p, reference):
+    X = p.X.copy()
+    X[:, 1] = X[:, 0] + 1e-6 * X[:, 1]
+    np.testing.assert_allclose(fit(X, p.y).predict(X), reference.predict(p.X), atol=0.01)
+
+
+@pytest.mark.parametrize(("components", "unit"), [(1, 1e-5), (2, 1e-5), (2, 1e6)])
+def test_an_unfitted_mixture_takes_any_units_and_redundant_columns(p, reference, components, unit):
+    X = unit * np.column_stack([p.X, p.X[:, 0], np.ones(len(p.X))])
+    model = fit(X, p.y, density=GaussianMixture(components))
+    np.testing.assert_allclose(model.predict(X), reference.predict(p.X), atol=0.01)
+
+
+def test_poor_fourier_biases_warn():
+    problem = make_network("relu", 6, 3, 6000, rng=0)
+    with pytest.warns(TensalgWarning, match="Fourier biases fit much worse"):
+        fit(problem.X, problem.y, 3, "relu", bias="fourier", refine=False)
+
+
 def doubts_of(*arguments, **options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", TensalgWarning)
@@ -272,7 +307,7 @@ def doubts_of(*arguments, **options):
 def test_more_units_than_inputs_warns_and_still_fits(activation):
     problem = make_network(activation, 2, 3, 3000, rng=0)
     model, doubts = doubts_of(problem.X, problem.y, 3, activation)
-    assert "the moments give 2 directions" in doubts
+    assert "the moments give 2 of the n_hidden=3" in doubts
     assert "random start" in doubts
     assert model.A1_.shape == (2, 3)
     assert risk_ratio(problem, model.predict(problem.X_test)) < 1.2

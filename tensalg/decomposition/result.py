@@ -9,6 +9,7 @@ import numpy as np
 from ..backends import numeric
 from ..backends.numeric import Array
 from ..building import cp
+from ..checks import optional_module
 from ..forms.measure import is_cheap_to_build
 from ..forms.multiply import reads_samples
 from ..tensor import I, Tensor, columnwise
@@ -72,10 +73,7 @@ class Decomposition:
         >>> ta.decompose(ta.outer([1, 2], [1, 0, 0], [3, 4]), rank=1).to_tensorly().shape
         (2, 3, 2)
         """
-        try:
-            import tensorly
-        except ImportError as error:
-            raise ImportError("to_tensorly needs TensorLy: pip install tensorly") from error
+        tensorly = optional_module("tensorly", "to_tensorly")
         weights, *factors = (
             tensorly.tensor(part.astype(float)) for part in (self.weights, *self.factors)
         )

@@ -12,10 +12,12 @@ from ..forms.measure import is_cheap_to_build
 from ..forms.multiply import reads_samples
 from ..tensor import I, Tensor, columnwise
 from .inputs import precision, read_rank, read_symmetric
+from .krylov import largest_by_blocks, with_fixed_signs
 
 # Up to this size, one pass that builds a sample covariance beats the many passes of Lanczos.
 LARGEST_BUILT = 4096
 SEARCHED_EIGENVALUES = 100
+MOST_PASSES = 16
 
 
 class Whitening(NamedTuple):
@@ -105,6 +107,8 @@ def _largest_eigenpairs(matrix: Tensor, count: int) -> tuple[Array, Array, float
         entries = np.asarray(matrix, dtype=float)
         values, vectors = scipy.linalg.eigh(entries, subset_by_index=(size - count, size - 1))
         magnitude = max(values[-1], abs(entries).max())
+    elif reads_samples(form):
+        return largest_by_blocks(lambda V: columnwise(matrix, I, V), size, count, MOST_PASSES)
     else:
         operator = scipy.sparse.linalg.LinearOperator(
             (size, size), lambda v: columnwise(matrix, I, v.reshape(size, 1)), dtype=float
@@ -114,6 +118,4 @@ def _largest_eigenpairs(matrix: Tensor, count: int) -> tuple[Array, Array, float
             return np.zeros(0), np.zeros((size, 0)), 0.0
         values, vectors = scipy.sparse.linalg.eigsh(operator, count, which="LA", v0=start)
         magnitude = abs(values).max()
-    # Fixing the signs makes W the same whichever solver ran.
-    vectors = vectors * np.sign(vectors[abs(vectors).argmax(axis=0), range(count)])
-    return values[::-1], vectors[:, ::-1], magnitude
+    return values[::-1], with_fixed_signs(vectors[:, ::-1]), magnitude

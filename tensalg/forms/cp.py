@@ -35,7 +35,13 @@ class CP(Form):
         many_terms = self.exact or len(self.weights) >= 256
         if self.symmetric and len(self.shape) > 2 and self.size and many_terms:
             return power_sum(self.weights, self.factors[0], len(self.shape))
+        if self.symmetric and len(self.shape) == 2 and many_terms and self._has_one_weight():
+            # BLAS sees the symmetry of this product, and does half the work.
+            return self.factors[0] @ self.factors[0].T * self.weights[0]
         return contract(*next(self.terms()))
+
+    def _has_one_weight(self) -> bool:
+        return not self.exact and bool((self.weights == self.weights[0]).all())
 
     def multilinear(self, operands: Operands) -> Form:
         return self._rebuilt(map_shared(_project, self.factors, operands))

@@ -13,7 +13,7 @@ from .dense import Dense
 
 def foreign_form(data: Any) -> Form | None:
     """A copy of such a tensor. One in CP format stays factored."""
-    if type(data).__module__.partition(".")[0] not in ("tensorly", "pyttb"):
+    if str(type(data).__module__).partition(".")[0] not in ("tensorly", "pyttb"):
         return None
     if hasattr(data, "weights") and not hasattr(data, "projections"):
         factors = data.factors if hasattr(data, "factors") else data.factor_matrices

@@ -1,7 +1,9 @@
 """A sum over blocks of samples, each made when it is needed and then let go."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from operator import methodcaller
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,11 +11,18 @@ from ..backends.contraction import Shape
 from ..backends.numeric import Array
 from .base import Form, Index, Operands, Term, shape_after
 from .dense import Dense
-from .sum import total
+
+
+class Blocks(Protocol):
+    """Forms, one for each block of samples. Each use is a pass over the samples."""
+
+    def total(self, function: Callable[[Form], Array]) -> Array: ...
+
+    def __iter__(self) -> Iterator[Form]: ...
 
 
 class Streamed(Form):
-    """The sum of the forms that `blocks()` yields, with `steps` applied to each in turn.
+    """The sum of the forms of `blocks`, with `steps` applied to each in turn.
 
     Blocks are computed and added in double precision; only the total is rounded to `dtype`.
     """
@@ -23,7 +32,7 @@ class Streamed(Form):
 
     def __init__(
         self,
-        blocks: Callable[[], Iterator[Form]],
+        blocks: Blocks,
         shape: Shape,
         dtype: np.dtype,
         symmetric: bool,
@@ -36,11 +45,9 @@ class Streamed(Form):
     def symmetric(self) -> bool:
         return self._symmetric
 
-    def _parts(self) -> Iterator[Form]:
-        for block in self.blocks():
-            for step in self.steps:
-                block = step(block)
-            yield block
+    def _total(self, last_step: methodcaller, dtype: np.dtype) -> Array:
+        total = self.blocks.total(partial(_after, (*self.steps, last_step)))
+        return np.asarray(total).astype(dtype, copy=False)
 
     def _then(self, step: methodcaller, shape: Shape, dtype: np.dtype, symmetric: bool) -> Form:
         return Streamed(self.blocks, shape, dtype, symmetric, (*self.steps, step))
@@ -49,7 +56,7 @@ class Streamed(Form):
         return np.result_type(self.dtype, *{o.dtype for o in operands if o is not None})
 
     def build(self) -> Array:
-        return total(part.build() for part in self._parts()).astype(self.dtype, copy=False)
+        return self._total(methodcaller("build"), self.dtype)
 
     def multilinear(self, operands: Operands) -> Form:
         remaining = {id(o) for o in operands if o is None or o.ndim == 2}
@@ -61,8 +68,7 @@ class Streamed(Form):
         )
 
     def columnwise(self, matrices: Operands) -> Array:
-        result = total(part.columnwise(matrices) for part in self._parts())
-        return result.astype(self._dtype_with(matrices), copy=False)
+        return self._total(methodcaller("columnwise", matrices), self._dtype_with(matrices))
 
     def take(self, index: Index) -> Form:
         kept = [(n, at) for n, at in zip(self.shape, index, strict=True) if not isinstance(at, int)]
@@ -84,4 +90,10 @@ class Streamed(Form):
         return Dense(function(self.dense()))
 
     def terms(self) -> Iterator[Term]:
-        return (term for part in self._parts() for term in part.terms())
+        return (term for block in self.blocks for term in _after(self.steps, block).terms())
+
+
+def _after(steps: Sequence[Callable[[Form], Any]], block: Form) -> Any:
+    for step in steps:
+        block = step(block)
+    return block

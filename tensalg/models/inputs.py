@@ -1,12 +1,15 @@
 """What all estimators ask of their arguments."""
 
-from typing import Any
+import copy
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from ..moments.samples import Samples
+
+Fitted = TypeVar("Fitted", bound=BaseEstimator)
 
 
 def as_flag(value: Any, name: str) -> bool:
@@ -15,13 +18,32 @@ def as_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
-def read_samples(estimator: BaseEstimator, X: Any, least: int = 1, fitted: bool = False) -> Samples:
-    """Check X and read it in place. Unlike validate_data, a failure leaves the estimator alone."""
+def read_matrix(
+    estimator: BaseEstimator, X: Any, least: int = 1, fitted: bool = False, sparse: bool = False
+) -> Any:
+    """Check all of X but its values. Unlike validate_data, a failure leaves the estimator alone."""
     array = check_array(
-        X, input_name="X", ensure_all_finite=False, ensure_min_samples=least, estimator=estimator
+        X,
+        accept_sparse=sparse and "csr",
+        input_name="X",
+        ensure_all_finite=False,
+        ensure_min_samples=least,
+        estimator=estimator,
     )
     if fitted:
-        validate_data(
-            estimator, X if hasattr(X, "shape") else array, reset=False, skip_check_array=True
-        )
-    return Samples(array)
+        named = X if hasattr(X, "shape") else array
+        validate_data(estimator, named, reset=False, skip_check_array=True)
+    return array
+
+
+def read_samples(estimator: BaseEstimator, X: Any, least: int = 1, fitted: bool = False) -> Samples:
+    return Samples(read_matrix(estimator, X, least, fitted))
+
+
+def store_fit(estimator: Fitted, X: Any, **attributes: Any) -> Fitted:
+    """Set all fitted attributes in one step, so that an interrupt cannot leave half of them."""
+    fresh = copy.copy(estimator)
+    # Only the names and the number of the columns are read.
+    validate_data(fresh, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
+    estimator.__dict__ = vars(fresh) | attributes
+    return estimator

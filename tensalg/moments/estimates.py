@@ -106,7 +106,7 @@ def cross_moment(
         raise TypeError("A density is defined on real points, but X is complex.")
     check_finite(labels, "y")
     # A density that cannot be evaluated is reported now, and not when the moment is first used.
-    density._score_parts(next(samples.blocks())[1][:1], order)
+    density._score_parts(samples.take(slice(0, 1)), order)
     if reduce_variance and order:
         labels = remove_low_degrees(samples, labels, order - 1)
     return result(mean_score(samples, labels, density, order))

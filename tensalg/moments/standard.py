@@ -7,8 +7,8 @@ import numpy as np
 from ..backends.numeric import Array
 from .samples import Samples
 
-# A variance this far below the largest is rounding error, even in columns that were float32.
-RANK_TOLERANCE = 1e-11
+# A variance this far below the largest is rounding error, of float32 columns or of the covariance.
+_SINGLE_TOLERANCE, _DOUBLE_TOLERANCE = 1e-11, 2e-14
 
 
 class Standardizer(NamedTuple):
@@ -19,12 +19,14 @@ class Standardizer(NamedTuple):
     B: Array
 
     @classmethod
-    def of(cls, mean: Array, covariance: Array, units: Array | float = 1.0) -> "Standardizer":
+    def of(
+        cls, mean: Array, covariance: Array, units: Array | float = 1.0, is_single: bool = False
+    ) -> "Standardizer":
         """From the covariance of x / units. Going by correlations makes units irrelevant."""
         deviations = np.sqrt(covariance.diagonal())
         inverses = 1 / np.where(deviations > 0, deviations, np.inf)
         values, vectors = np.linalg.eigh(covariance * inverses * inverses[:, None])
-        kept = values > RANK_TOLERANCE * values[-1]
+        kept = values > (_SINGLE_TOLERANCE if is_single else _DOUBLE_TOLERANCE) * values[-1]
         vectors, roots = vectors[:, kept], np.sqrt(values[kept])
         W, B = vectors / roots, vectors * roots
         return cls(mean, W * (inverses / units)[:, None], B * (deviations * units)[:, None])
@@ -39,7 +41,7 @@ class Standardizer(NamedTuple):
             return scaled.T @ scaled
 
         covariance = samples.total(products) / samples.count
-        return cls.of(mean, covariance, np.where(spread > 0, spread, 1))
+        return cls.of(mean, covariance, np.where(spread > 0, spread, 1), samples.dtype == "f4")
 
     def __call__(self, samples: Samples) -> Samples:
         return samples.transformed(self.mean, self.W)

@@ -1,6 +1,7 @@
 """Means over samples as forms: one small form for each block of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,30 +17,42 @@ if TYPE_CHECKING:
     from ..densities import Density
 
 
+@dataclass(frozen=True)
+class BlockForms:
+    """The form `make(block, *its part of the columns)` for each block of the samples."""
+
+    samples: Samples
+    make: Callable[..., Form]
+    columns: tuple[Array, ...] = ()
+
+    def total(self, function: Callable[[Form], Array]) -> Array:
+        make = self.make  # a worker must be sent this alone, and not the samples too
+        return self.samples.total(lambda *block: function(make(*block)), *self.columns)
+
+    def __iter__(self) -> Iterator[Form]:
+        return self.samples.each(self.make, *self.columns)
+
+
+def block_power(block: Array, order: int, weight: float = 1.0) -> Form:
+    """The sum of weight · x^⊗order over the rows of one block."""
+    return CP(np.full(len(block), weight), [block.T] * order)
+
+
 def mean_power(samples: Samples, order: int) -> Form:
     """The mean of x^⊗order, for an order from 1."""
-    blocks = partial(_power_blocks, samples, order)
+    blocks = BlockForms(samples, partial(block_power, order=order, weight=1 / samples.count))
     return Streamed(blocks, (samples.size,) * order, samples.dtype, symmetric=True)
-
-
-def _power_blocks(samples: Samples, order: int) -> Iterator[Form]:
-    for _, block in samples.blocks():
-        yield CP(np.full(len(block), 1 / samples.count), [block.T] * order)
 
 
 def mean_score(samples: Samples, y: Array, density: "Density", order: int) -> Form:
     """The mean of y ⊗ Sₘ(x)."""
-    blocks = partial(
-        _score_blocks, samples, y.astype(np.result_type(y, float)) / len(y), density, order
-    )
+    weights = y.astype(np.result_type(y, float), copy=False) / len(y)
+    blocks = BlockForms(samples, partial(_block_score, density, order), (weights,))
     shape = y.shape[1:] + (samples.size,) * order
     return Streamed(blocks, shape, np.result_type(samples.dtype, y), symmetric=y.ndim == 1)
 
 
-def _score_blocks(
-    samples: Samples, weights: Array, density: "Density", order: int
-) -> Iterator[Form]:
+def _block_score(density: "Density", order: int, block: Array, weights: Array) -> Form:
     from ..densities.partitions import weighted_sum
 
-    for rows, block in samples.blocks():
-        yield weighted_sum(density._score_parts(block, order), weights[rows])
+    return weighted_sum(density._score_parts(block, order), weights)

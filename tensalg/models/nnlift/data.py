@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...densities import Density, Gaussian
-from ...moments.samples import Samples, some_rows
+from ...moments.rows import some_rows
+from ...moments.samples import Samples
 from ...moments.standard import Standardizer
 from ...moments.sums import mean_score
 from ...tensor import Tensor, wrap

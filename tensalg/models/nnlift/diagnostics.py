@@ -10,7 +10,7 @@ from ...moments.sums import mean_score
 from ...tensor import wrap
 from .biases import bin_indices
 from .data import Data
-from .directions import find_subspace
+from .directions import find_subspace, leading_axes
 from .network import Network
 
 _ROWS_PER_PARAMETER = 5
@@ -27,19 +27,25 @@ def leaves_pattern(network: Network, data: Data) -> bool:
     """
     errors = data.labels - network(data.Z)
     errors -= errors.mean(axis=0)
-    (n, d), errors = data.Z.shape, errors @ np.linalg.eigh(errors.T @ errors)[1][:, -1]
-    moments = [
-        wrap(mean_score(Samples(data.Z), errors, Gaussian.standard(d), m)) for m in (1, 2, 3)
-    ]
-    strongest = find_subspace([[moments[0].dense(), moments[1].dense(), moments[2]]], 1, 2)[0]
-    suspects = np.hstack([strongest, network.A1])
-    explained = max(
-        np.sum(np.bincount(bins, errors) ** 2 / np.maximum(np.bincount(bins), 1))
-        for bins in bin_indices((suspects / np.linalg.norm(suspects, axis=0)).T @ data.Z.T)
-    )
-    # Pure noise gives about one part in n for each bin, and a few for each dimension searched.
-    by_chance = (128 + 6 * d) / n
-    return bool(explained > (by_chance + 0.002) * (errors @ errors) + 1e-6 * n)
+    # One output may be all noise, so those that the network fits best are read too.
+    axes = np.linalg.eigh(errors.T @ errors)[1].T
+    combinations = [axes[-1]] if len(axes) == 1 else [axes[-1], *leading_axes(data)]
+    return any(_depends_on_input(errors @ axis, data.Z, network.A1) for axis in combinations)
+
+
+def _depends_on_input(errors: np.ndarray, Z: np.ndarray, A1: np.ndarray) -> bool:
+    (n, d), variance = Z.shape, errors @ errors / len(Z) + 1e-300
+    M1, M2, M3 = (wrap(mean_score(Samples(Z), errors, Gaussian.standard(d), m)) for m in (1, 2, 3))
+    suspects = np.hstack([find_subspace([[M1.dense(), M2.dense(), M3]], 1, 2)[0], A1])
+
+    def evidence(bins: np.ndarray) -> float:
+        # Where the noise is stronger than elsewhere, a bin is judged by its own.
+        noise = np.maximum(np.bincount(bins, errors**2), variance * np.bincount(bins).clip(1))
+        return np.sum(np.bincount(bins, errors) ** 2 / noise)
+
+    found = max(map(evidence, bin_indices((suspects / np.linalg.norm(suspects, axis=0)).T @ Z.T)))
+    # Pure noise gives about 1 for each bin, and a few for each dimension searched.
+    return bool((found - 128 - 6 * d - 0.002 * n) * variance > 1e-6 * n)
 
 
 def signal_to_noise(network: Network, n: int, variance: float) -> np.ndarray:
@@ -61,8 +67,8 @@ def doubts_about_sizes(n: int, d: int, k: int, from_moments: int) -> list[str]:
     doubts = []
     if from_moments < k:
         doubts.append(
-            f"In {d} dimensions (not counting constant or redundant columns), the moments give "
-            f"{from_moments} directions, so the rest of n_hidden={k} come from a random start. "
+            f"In dimension {d} (not counting constant or redundant columns), the moments give "
+            f"{from_moments} of the n_hidden={k} directions, and the rest have a random start. "
             "Use fewer units if the weights matter."
         )
     elif k > _UNITS_PER_INPUT * d:

@@ -49,8 +49,16 @@ def estimate_directions(
     data: Data, k: int, is_rectifier: bool, rng: np.random.Generator
 ) -> Directions:
     """Estimate k directions, up to order and sign."""
-    d, outputs = data.standard.size, leading_outputs(data)
+    d, is_single = data.standard.size, data.y.shape[1] == 1
+    outputs = [data.y[:, 0]] if is_single else list(leading_axes(data) @ data.y.T)
     first = [residual_moments(data, y, 3) for y in outputs]
+    if not is_single:
+        # Noisy outputs count for less.
+        noise = np.sqrt([part.variance + _LEAST_GAIN for part in first])
+        for at, weight in enumerate(noise.min() / noise):
+            tensors, variance = first[at]
+            outputs[at] = weight * outputs[at]
+            first[at] = Moments([weight * M for M in tensors], weight**2 * variance)
     V, spectrum = find_subspace([part.tensors for part in first], min(k, d))
     variance = sum(part.variance for part in first)
     if k == 1:
@@ -63,12 +71,12 @@ def estimate_directions(
     return Directions(V @ U, spectrum, variance)
 
 
-def leading_outputs(data: Data) -> list[np.ndarray]:
-    """The principal components of the labels."""
-    if data.y.shape[1] == 1:
-        return [data.y[:, 0]]
+def leading_axes(data: Data) -> np.ndarray:
+    """Orthonormal combinations of the outputs, as rows: first those that follow the input most."""
     _, values, axes = np.linalg.svd(data.labels, full_matrices=False)
-    return [data.y @ axis for axis in axes[values >= 1e-6 * values[0]][:_MOST_OUTPUTS]]
+    axes = axes[values >= 1e-6 * values[0]]
+    overlaps = np.hstack([data.Z, abs(data.Z) - abs(data.Z).mean(axis=0)]).T @ data.labels @ axes.T
+    return (np.linalg.eigh(overlaps.T @ overlaps)[1].T[::-1] @ axes)[:_MOST_OUTPUTS]
 
 
 def residual_moments(data: Data, y: np.ndarray, order: int, V: np.ndarray | None = None) -> Moments:

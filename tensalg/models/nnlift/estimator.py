@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from ...activations import formula_of, read_activation
 from ...backends.numeric import check_finite
@@ -15,7 +15,7 @@ from ...checks import Seed, as_generator, as_integer, as_non_negative
 from ...errors import ShapeError, TensalgWarning
 from ...moments.samples import Samples
 from ...moments.standard import mean_and_spread
-from ..inputs import as_flag, read_samples
+from ..inputs import as_flag, read_samples, store_fit
 from .data import BLOCK_ROWS, Data
 from .inputs import read_density
 from .network import Network
@@ -102,6 +102,12 @@ class NNLift(RegressorMixin, BaseEstimator):
     True
     """
 
+    A1_: np.ndarray
+    b1_: np.ndarray
+    a2_: np.ndarray
+    b2_: Any
+    _fitted_activation: Any
+
     def __init__(
         self,
         n_hidden: int = 1,
@@ -158,14 +164,20 @@ class NNLift(RegressorMixin, BaseEstimator):
             warnings.warn(doubt, TensalgWarning, stacklevel=2)
 
         network = result.network.before(standardizer)
-        validate_data(self, X, skip_check_array=True)
-        self.A1_, self.b1_ = network.A1, network.b1
-        self.a2_ = (deviation * network.a2).reshape(k, *labels.shape[1:])
-        self.b2_ = (deviation * network.C[k] + centre).reshape(labels.shape[1:])[()]
-        self.stage_errors_, self.residual_ = result.errors, [*result.errors.values()][-1]
-        self.spectrum_, self.signal_to_noise_ = result.spectrum, result.signals
-        self.converged_, self._fitted_activation = result.converged, sigma
-        return self
+        return store_fit(
+            self,
+            X,
+            A1_=network.A1,
+            b1_=network.b1,
+            a2_=(deviation * network.a2).reshape(k, *labels.shape[1:]),
+            b2_=(deviation * network.C[k] + centre).reshape(labels.shape[1:])[()],
+            stage_errors_=result.errors,
+            residual_=[*result.errors.values()][-1],
+            spectrum_=result.spectrum,
+            signal_to_noise_=result.signals,
+            converged_=result.converged,
+            _fitted_activation=sigma,
+        )
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Evaluate the fitted network.

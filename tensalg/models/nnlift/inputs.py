@@ -7,7 +7,8 @@ from sklearn.base import clone
 
 from ...densities import Density, Gaussian, Mixture
 from ...errors import ShapeError
-from ...moments.samples import Samples, some_rows
+from ...moments.rows import some_rows
+from ...moments.samples import Samples
 from ...moments.standard import Standardizer
 from .data import Data
 
@@ -19,7 +20,7 @@ def read_density(
     given: Any, samples: Samples, rng: np.random.Generator
 ) -> tuple[Standardizer, Density | None]:
     """The map to standard coordinates, and the density unless that map makes it N(0, I)."""
-    if given is None:
+    if given is None or (getattr(given, "n_components", 0) == 1 and not hasattr(given, "means_")):
         return Standardizer.estimated(samples), None
     density = _from_mixture(given, samples, rng) if hasattr(given, "covariance_type") else given
     if not isinstance(density, Density):
@@ -34,21 +35,30 @@ def read_density(
             f"density of dimension {samples.size}, or density=None to estimate it from X."
         )
     if isinstance(density, Gaussian):
-        return Standardizer.of(*(np.asarray(T, float) for T in (density.mean, density.cov))), None
+        mean, covariance = (np.asarray(T, float) for T in (density.mean, density.cov))
+        return Standardizer.of(mean, covariance), None
     return Standardizer.estimated(samples), density
 
 
 def _from_mixture(model: Any, samples: Samples, rng: np.random.Generator) -> Density:
+    units = np.ones(samples.size)
     # Cross-validation clones its arguments, which unfits them.
     if not hasattr(model, "means_"):
         model = clone(model)
         if model.random_state is None:
             model.set_params(random_state=int(rng.integers(2**31)))
-        model.fit(samples.take(some_rows(samples.count, _MIXTURE_ROWS, rng)))
+        rows = samples.take(some_rows(samples.count, _MIXTURE_ROWS, rng))
+        # scikit-learn adds a fixed amount to each variance, which suits only standard units.
+        units = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1)
+        if model.covariance_type == "spherical":
+            units[:] = units.max()
+        model.fit(rows / units)
     means, spreads = np.asarray(model.means_, float), np.asarray(model.covariances_, float)
     if model.covariance_type == "tied":
         spreads = np.stack([spreads] * len(means))
     covariances = [c if c.ndim == 2 else np.eye(means.shape[1]) * c for c in spreads]
+    if len(units) == means.shape[1]:
+        means, covariances = means * units, [c * np.outer(units, units) for c in covariances]
     parts = list(map(Gaussian, means, covariances))
     weights = np.asarray(model.weights_, float)
     return Mixture(weights / weights.sum(), parts) if len(parts) > 1 else parts[0]

@@ -66,6 +66,12 @@ class Trainer:
             start = self._start(source, found.U, k, fourier)
             if fourier and not refine:
                 fit = Polished(self._signed(start), math.nan, True)
+                rival = self._signed(self._start(source, found.U, k, fourier=False))
+                if self.error(fit.network) > 1.5 * self.error(rival):
+                    doubts.append(
+                        "The Fourier biases fit much worse than those of least squares. Use more "
+                        "samples, refine=True or bias='least_squares'."
+                    )
             else:
                 fit = self.settle(start, keep_directions=not refine)
             is_stuck = refine and diagnostics.leaves_pattern(fit.network, data)

@@ -1,0 +1,168 @@
+"""The latent models beside EM and variational Bayes, as scikit-learn and hmmlearn run them."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import lda.datasets
+import numpy as np
+import scipy.sparse
+from hmmlearn.hmm import CategoricalHMM
+from sklearn.datasets import load_digits
+from sklearn.decomposition import LatentDirichletAllocation
+from sklearn.mixture import GaussianMixture
+
+import tensalg as ta
+from tensalg.datasets import make_chain, make_corpus, make_mixture
+from tensalg.metrics import row_errors
+
+from ._common import FIT_SEED_OFFSET, duration, peak_memory, print_header, print_row, timed, verdict
+
+MIXTURES = {
+    "G1": {"d": 50, "k": 10, "n": 100_000, "separation": 8, "imbalance": 1},
+    "G2": {"d": 50, "k": 10, "n": 100_000, "separation": 3, "imbalance": 1},
+    "G3": {"d": 100, "k": 30, "n": 100_000, "separation": 8, "imbalance": 10},
+}
+FEW_SAMPLES = {"d": 100, "k": 30, "n": 5000, "separation": 6, "imbalance": 10}
+SEEDS = range(10)
+SOLVED_LIKELIHOOD, SOLVED_EMISSIONS = 0.002, 0.15
+spherical = partial(GaussianMixture, covariance_type="spherical")
+
+
+def trial(make: Callable[..., Any], X: Any, seed: int, judge: Callable[[Any], Any]) -> list[float]:
+    """The judge's figures for one fit, and then its time."""
+    model, seconds = timed(make(random_state=seed + FIT_SEED_OFFSET).fit, X)
+    return [*np.atleast_1d(judge(model)), seconds]
+
+
+def compare(work: str, results: list[str], times: np.ndarray, least: float, is_good: bool) -> None:
+    ours, theirs = np.median(times, axis=0)
+    cells = (f"{result}, {duration(t)}" for result, t in zip(results, (ours, theirs), strict=True))
+    ratio = theirs / ours
+    print_row(
+        work, *cells, verdict(is_good), f"{ratio:.1f}× (≥ {least}), {verdict(ratio >= least)}"
+    )
+
+
+def mixtures() -> None:
+    for name, spec in MIXTURES.items():
+        runs, k = [], spec["k"]
+        for seed in SEEDS:
+            X, weights, means, variances = make_mixture(**spec, rng=seed)
+            truth = {"weights_init": weights, "means_init": means, "precisions_init": 1 / variances}
+            goal = spherical(k, tol=1e-5, **truth).fit(X).score(X) - SOLVED_LIKELIHOOD
+            makers = partial(ta.SpectralGaussianMixture, k), partial(spherical, k)
+            runs.append([trial(m, X, seed, lambda f, X=X, g=goal: f.score(X) >= g) for m in makers])
+        solved, times = np.transpose(runs, (2, 0, 1))
+        counts = solved.sum(axis=0)
+        compare(name, [f"{count:.0f} solved" for count in counts], times, 3, counts[0] >= 9)
+
+
+def hard_mixtures() -> None:
+    print()
+    titles = "Mean log-likelihood, median time", "tensalg", "One start", "Ten starts"
+    print_header(*titles, "No worse than one start")
+    digits = load_digits().data
+    for name, k in (("G4", FEW_SAMPLES["k"]), ("Digits", 10)):
+        makers = ta.SpectralGaussianMixture, spherical, partial(spherical, n_init=10)
+        runs = []
+        for seed in SEEDS:
+            X = digits if name == "Digits" else make_mixture(**FEW_SAMPLES, rng=seed)[0]
+            runs.append([trial(partial(m, k), X, seed, lambda f, X=X: f.score(X)) for m in makers])
+        scores, times = np.mean(runs, axis=0)[:, 0], np.median(runs, axis=0)[:, 1]
+        cells = (f"{score:.3f}, {duration(t)}" for score, t in zip(scores, times, strict=True))
+        print_row(name, *cells, verdict(scores[0] >= scores[1]))
+
+
+def topics_of(model: Any) -> np.ndarray:
+    return model.components_ / model.components_.sum(axis=1, keepdims=True)
+
+
+TOPIC_MODELS = partial(ta.SpectralLDA, 20), partial(LatentDirichletAllocation, 20)
+
+
+def planted_topics() -> None:
+    runs = []
+    for seed in SEEDS:
+        X, _, truth = make_corpus(2000, 20, 10_000, rng=seed)
+
+        def error(model: Any, truth: np.ndarray = truth) -> float:
+            return row_errors(truth, topics_of(model)).mean()
+
+        runs.append([trial(make, X, seed, error) for make in TOPIC_MODELS])
+    errors = np.mean(runs, axis=0)[:, 0]
+    results = [f"topic error {error:.3f}" for error in errors]
+    compare("L1", results, np.array(runs)[:, :, 1], 20, errors[0] <= 0.1)
+
+
+def coherence(topics: np.ndarray, counts: np.ndarray) -> float:
+    """The mean normalised pointwise mutual information of each topic's ten leading words."""
+    values = []
+    for words in np.argsort(-topics, axis=1)[:, :10]:
+        present = 1.0 * (counts[:, words] > 0)
+        joint = present.T @ present / len(counts) + 1e-12
+        information = np.log(joint / np.outer(joint.diagonal(), joint.diagonal())) / -np.log(joint)
+        values.append(information[np.triu_indices(10, 1)].mean())
+    return float(np.mean(values))
+
+
+def reuters() -> None:
+    counts, runs = timed(lda.datasets.load_reuters)[0], []
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        test, train = np.split(rng.permutation(counts), [len(counts) // 5])
+        shown = rng.binomial(test, 0.5)
+
+        def judge(model: Any, shown: Any = shown, hidden: Any = test - shown) -> list[float]:
+            logs = np.log(model.transform(shown) @ topics_of(model))
+            return [
+                np.exp(-np.sum(hidden * logs) / hidden.sum()),
+                coherence(topics_of(model), counts),
+            ]
+
+        runs.append([trial(m, scipy.sparse.csr_matrix(train), seed, judge) for m in TOPIC_MODELS])
+    ours, theirs = means = np.mean(runs, axis=0)
+    results = [f"perplexity {p:.0f}, coherence {c:.3f}" for p, c, _ in means]
+    is_good = ours[0] <= theirs[0] and ours[1] >= theirs[1]
+    compare("Reuters", results, np.array(runs)[:, :, 2], 5, is_good)
+
+
+def chains() -> None:
+    runs = []
+    peer = partial(CategoricalHMM, 5, n_features=30, n_iter=200, tol=0, implementation="scaling")
+    for seed in SEEDS:
+        X, _, truth = make_chain(30, 5, 100_000, rng=seed)
+
+        def is_solved(model: Any, truth: np.ndarray = truth) -> bool:
+            return row_errors(truth, model.emissionprob_).max() < SOLVED_EMISSIONS
+
+        runs.append([trial(m, X, seed, is_solved) for m in (partial(ta.SpectralHMM, 5), peer)])
+    solved, times = np.transpose(runs, (2, 0, 1))
+    counts = solved.sum(axis=0)
+    compare("H1", [f"{count:.0f} solved" for count in counts], times, 5, counts[0] >= 9)
+
+
+def large_corpora() -> None:
+    print()
+    titles = "Documents", "Words", "Topic error", "Time", "Peak memory"
+    print_header(*titles, "Bytes per (non-zero count + word × topic)")
+    for n, words in ((25_000, 12_500), (100_000, 12_500), (100_000, 50_000)):
+        X, _, truth = make_corpus(words, 20, n, rng=0)
+        fit = partial(ta.SpectralLDA(20, random_state=1).fit, X)
+        (model, seconds), peak = timed(fit), peak_memory(fit)[1]
+        error = row_errors(truth, model.components_).mean()
+        cells = f"{error:.3f}", duration(seconds), f"{peak / 1e6:.0f} MB"
+        print_row(f"{n:,}", f"{words:,}", *cells, f"{peak / (X.nnz + 20 * words):.0f}")
+
+
+def main() -> None:
+    for name in ("hmmlearn", "lda"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    print_header("Ten seeds, median time", "tensalg", "Peer", "Quality", "Speed-up")
+    mixtures()
+    planted_topics()
+    reuters()
+    chains()
+    hard_mixtures()
+    large_corpora()

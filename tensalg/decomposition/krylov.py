@@ -1,0 +1,40 @@
+"""The largest eigenvalues of a symmetric matrix for which each product is a pass over data."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..backends.numeric import Array
+
+OVERSAMPLING = 10
+
+
+def largest_by_blocks(
+    multiply: Callable[[Array], Array], size: int, count: int, passes: int
+) -> tuple[Array, Array, float]:
+    """Block Lanczos: falling eigenvalues, their vectors, and the largest magnitude seen.
+
+    The vectors are orthonormal and diagonalise the matrix exactly, even if the passes run out.
+    """
+    # A small matrix is read whole, in one pass.
+    width = size if size <= passes * (count + OVERSAMPLING) else count + OVERSAMPLING
+    new = np.random.default_rng(0).standard_normal((size, width))
+    basis, projected = np.zeros((size, 0)), np.zeros((0, 0))
+    for _ in range(passes):
+        # Twice, because what is left of a converged direction is only rounding error.
+        for _ in range(2):
+            new = np.linalg.qr(new - basis @ (basis.T @ new))[0]
+        basis, image = np.hstack([basis, new]), multiply(new)
+        border = basis.T @ image
+        projected = np.block([[projected, border[:-width]], [border.T]])
+        values, vectors = np.linalg.eigh(projected)
+        magnitude, leading = abs(values).max(), vectors[:, : -count - 1 : -1]
+        new = image - basis @ border
+        if np.linalg.norm(new @ leading[-width:]) <= 1e-10 * magnitude:
+            break
+    return values[: -count - 1 : -1], with_fixed_signs(basis @ leading), magnitude
+
+
+def with_fixed_signs(vectors: Array) -> Array:
+    """The largest entry of each column made positive, so that all solvers agree."""
+    return vectors * np.sign(vectors[abs(vectors).argmax(axis=0), range(vectors.shape[1])])

@@ -1,0 +1,1 @@
+"""Spherical Gaussian mixtures: moments, then EM."""

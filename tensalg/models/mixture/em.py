@@ -1,0 +1,84 @@
+"""The likelihood of a spherical mixture, and EM for it."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..spectral import softmax
+
+# Few enough that a block and its posteriors stay in cache.
+BLOCK_ROWS = 2048
+
+
+class Frame(NamedTuple):
+    """Coordinates (x − origin) / unit, of the columns that vary."""
+
+    origin: np.ndarray
+    unit: float
+    columns: slice | np.ndarray
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        points = block[:, self.columns] - self.origin[self.columns]
+        return points if self.unit == 1 else points / self.unit
+
+
+class Components(NamedTuple):
+    weights: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+    def posteriors(self, points: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With a row per component, and the log density, for points with these squared norms."""
+        weights, means, variances = self
+        logs = (means / variances[:, None]) @ points.T
+        constants = np.log(weights) - points.shape[1] / 2 * np.log(2 * np.pi * variances)
+        logs += np.outer(-0.5 / variances, squares)
+        logs += (constants - 0.5 * squared_norms(means) / variances)[:, None]
+        return softmax(logs)
+
+    def statistics(self, points: np.ndarray, squares: np.ndarray) -> list[np.ndarray]:
+        """The log-likelihood, and each component's share of 1, x and ‖x‖²."""
+        shares, logs = self.posteriors(points, squares)
+        return [logs.sum(), shares.sum(axis=1), shares @ points, shares @ squares]
+
+
+class Climb(NamedTuple):
+    """Components, the mean log-likelihood before their last step, and whether it had settled."""
+
+    components: Components
+    score: float
+    converged: bool
+
+
+def squared_norms(points: np.ndarray) -> np.ndarray:
+    return np.einsum("nd,nd->n", points, points)
+
+
+def climb(
+    start: Components,
+    statistics: Callable[[Components], list[np.ndarray]],
+    steps: int,
+    tolerance: float,
+    rival: float = -math.inf,
+) -> Climb:
+    """EM, until a step gains less than the tolerance or too little to catch up with a rival."""
+    components, score = start, -math.inf
+    for _ in range(steps):
+        likelihood, masses, sums, squares = statistics(components)
+        components = _maximised(masses, sums, squares)
+        gain, score = likelihood / masses.sum() - score, float(likelihood / masses.sum())
+        if gain < tolerance or score + 20 * gain < rival:
+            return Climb(components, score, gain < tolerance)
+    return Climb(components, score, False)
+
+
+def _maximised(masses: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> Components:
+    means, d = sums / masses[:, None], sums.shape[1]
+    scatter = (squares - masses * squared_norms(means)) / d
+    pooled = scatter.sum() / masses.sum()
+    # A component on one point could raise the likelihood without end by shrinking.
+    variances = np.where(masses > 1.5, scatter / masses, pooled)
+    least = max(1e-9 * pooled, 1e-13 * squares.sum() / masses.sum())
+    return Components(masses / masses.sum(), means, variances.clip(least))

@@ -1,0 +1,1 @@
+"""Topic models: moments of word counts, then EM."""

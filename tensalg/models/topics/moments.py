@@ -1,0 +1,129 @@
+"""The moments' estimate of topics, from words at distinct positions of one document.
+
+No matrix of words × words is built: the second moment only multiplies thin matrices, and the third
+is summed in whitened coordinates.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...building import cp
+from ...decomposition.krylov import largest_by_blocks
+from ...decomposition.whitening import Whitening
+from ...forms.cp import CP
+from ...tensor import Tensor
+from ..spectral import as_distributions, padded, split_core
+from .counts import Documents, check_counts
+
+_PASSES = 5
+_SPARE_EIGENVALUES = 5
+_NOISE_MARGIN = 1.15
+
+
+class Totals(NamedTuple):
+    """Sums over documents, for each word. The weights pₘ make longer documents count for more."""
+
+    counts: np.ndarray
+    singles: np.ndarray  # Σ p₁ c
+    pairs: np.ndarray  # Σ p₂ c
+    triples: np.ndarray  # Σ p₃ c
+
+
+class Estimate(NamedTuple):
+    weights: np.ndarray
+    topics: np.ndarray
+    spectrum: np.ndarray
+    distinct: int  # topics after these repeat earlier ones
+    supported: int
+
+
+def _position_weights(block: csr_array) -> np.ndarray:
+    """p₁, p₂ and p₃: a document's length over its number of tuples of distinct positions."""
+    lengths = block @ np.ones(block.shape[1])
+    single, safe = 1.0 * (lengths >= 3), lengths.clip(3)
+    return np.array([single, single / (safe - 1), single / ((safe - 1) * (safe - 2))])
+
+
+def totals_of(documents: Documents) -> Totals:
+    """The first pass, which also checks the counts."""
+
+    def sums(block: csr_array) -> np.ndarray:
+        check_counts(block, whole=True)
+        return block.T @ np.vstack([np.ones(block.shape[0]), _position_weights(block)]).T
+
+    totals = Totals(*documents.total(sums).T)
+    if not totals.singles.any():
+        raise ValueError(
+            "No document has three words, and the third moment needs some that do. X has "
+            f"n_samples={documents.count} and n_features={documents.size}."
+        )
+    return totals
+
+
+def dirichlet_second(M1: Tensor, E2: Tensor | int, alpha0: Any) -> Any:
+    """Σ αᵢ aᵢ^⊗2 / (α₀(α₀ + 1)), from the moments of one and two words."""
+    return E2 - alpha0 / (alpha0 + 1) * M1**2
+
+
+def dirichlet_third(M1: Tensor, E2: Tensor, E3: Tensor, alpha0: Any) -> Any:
+    """Σ 2αᵢ aᵢ^⊗3 / (α₀(α₀ + 1)(α₀ + 2)), from the moments of one to three words."""
+    mixed = 3 * alpha0 / (alpha0 + 2) * (E2 * M1).symmetrize()
+    return E3 - mixed + 2 * alpha0**2 / ((alpha0 + 1) * (alpha0 + 2)) * M1**3
+
+
+def pairs_times(documents: Documents, totals: Totals, V: np.ndarray) -> np.ndarray:
+    """E₂ V, in one pass."""
+    products = documents.total(lambda C: C.T @ (_position_weights(C)[1, :, None] * (C @ V)))
+    return (products - totals.pairs[:, None] * V) / totals.singles.sum()
+
+
+def triples_in(documents: Documents, totals: Totals, W: np.ndarray) -> Tensor:
+    """E₃(W, W, W), in one pass."""
+
+    def sums(block: csr_array) -> list[np.ndarray]:
+        weights, Y = _position_weights(block)[2], block @ W
+        return [CP(weights, [Y.T] * 3).build(), block.T @ (weights[:, None] * Y)]
+
+    cubes, K = documents.total(sums)
+    repeats = cp(np.ones(len(W)), W.T, W.T, (3 * K - 2 * totals.triples[:, None] * W).T)
+    return (Tensor(cubes) - repeats.dense().symmetrize()) / totals.singles.sum()
+
+
+def estimate(
+    documents: Documents, totals: Totals, k: int, alpha0: float, rng: np.random.Generator
+) -> Estimate:
+    M1, used = totals.singles / totals.singles.sum(), np.flatnonzero(totals.singles)
+    # Dividing by the root of each word's frequency evens out the noise.
+    scales = (M1[used] + 1 / len(used))[:, None] ** -0.5
+
+    def for_all_words(rows: np.ndarray) -> np.ndarray:
+        whole = np.zeros((len(M1), rows.shape[1]))
+        whole[used] = rows
+        return whole
+
+    def second_times(rows: np.ndarray) -> np.ndarray:
+        V = for_all_words(scales * rows)
+        shift = dirichlet_second(Tensor(M1), 0, alpha0) @ V
+        return scales * (pairs_times(documents, totals, V) + shift.array)[used]
+
+    count = min(k + _SPARE_EIGENVALUES, len(used))
+    values, vectors, magnitude = largest_by_blocks(second_times, len(used), count, _PASSES)
+    rank = int((values[:k] > 1e-10 * magnitude).sum())
+    weights, topics = np.ones(1), M1[None]
+    if rank and k > 1:
+        whitening = Whitening.of(values[:rank], vectors[:, :rank])
+        W = for_all_words(scales * whitening.forward)
+        u = Tensor(M1 @ W)
+        E2 = np.eye(rank) - dirichlet_second(u, 0, alpha0)
+        core = split_core(dirichlet_third(u, E2, triples_in(documents, totals, W), alpha0), rng)
+        if core.values.size:
+            columns = for_all_words(whitening.backward / scales) @ core.vectors
+            weights, topics = core.values**-2, as_distributions(columns.T, M1)
+    sources, shares = padded(weights, k)
+    # The entries of E₂ are means over pairs of words, whose noise has this largest eigenvalue.
+    mass = M1[used] @ scales[:, 0] ** 2
+    edge = 2 * np.sqrt(mass * totals.pairs.sum()) / totals.singles.sum()
+    supported = min(max(int((values > _NOISE_MARGIN * edge).sum()), 1), len(weights))
+    return Estimate(shares, topics[sources], values, len(weights), supported)

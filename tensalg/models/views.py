@@ -1,0 +1,54 @@
+"""Three views of a hidden class, reduced to one symmetric decomposition.
+
+The views x₁, x₂ and x₃ are independent given the class, and their conditional means A₁, A₂ and A₃
+have rank k. With Pab = E[xa ⊗ xb] and K the inverse of P₁₃ at rank k, the conditional mean of both
+P₂₃ K x₁ and P₁₂ᵀ Kᵀ x₃ is A₂, so they stand in for two more copies of x₂.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse.linalg
+
+from ..building import cp
+from ..decomposition.whitening import positive_whitening
+from .spectral import split_core
+
+_LARGEST_DENSE = 500
+_SPARE_VALUES = 5
+
+
+class Views(NamedTuple):
+    """The classes' weights, their means A₁, A₂, A₃ as columns, and the singular values of P₁₃."""
+
+    weights: np.ndarray
+    means: list[np.ndarray]
+    spectrum: np.ndarray
+
+
+def three_views(views: list[Any], shares: np.ndarray, k: int, rng: np.random.Generator) -> Views:
+    """Up to k classes, from three dense or sparse matrices of rows with the given probabilities."""
+    X1, X2, X3 = views
+    P12, P13, P23 = (A.T @ (B * shares[:, None]) for A, B in ((X1, X2), (X1, X3), (X2, X3)))
+    U, spectrum, V = _singular(P13, k + _SPARE_VALUES)
+    rank = int((spectrum[:k] > 1e-12 * spectrum[0]).sum())
+    U, inverses, V = U[:, :rank], 1 / spectrum[:rank], V[:, :rank]
+    left, right = P23 @ V, P12.T @ U
+    W, B = positive_whitening(cp(inverses, left, right).symmetrize(), min(rank, len(left)))
+    if not W.size:
+        return Views(np.ones(1), [(X.T @ shares)[:, None] for X in views], spectrum)
+    copies = X1 @ ((U * inverses) @ (left.T @ W)), X2 @ W, X3 @ ((V * inverses) @ (right.T @ W))
+    core = split_core(cp(shares, *(Y.T for Y in copies)).dense().symmetrize(), rng)
+    weights, middle = core.values**-2, B @ (core.values * core.vectors)
+    duals = np.linalg.pinv(middle).T / weights
+    return Views(weights, [P12 @ duals, middle, P23.T @ duals], spectrum)
+
+
+def _singular(matrix: Any, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if min(matrix.shape) <= max(_LARGEST_DENSE, 2 * count):
+        U, values, Vt = np.linalg.svd(matrix @ np.eye(matrix.shape[1]), full_matrices=False)
+    else:
+        start = np.random.default_rng(0).standard_normal(min(matrix.shape))
+        U, values, Vt = scipy.sparse.linalg.svds(matrix, count, v0=start)
+    ranked = np.argsort(-values, stable=True)[:count]
+    return U[:, ranked], values[ranked], Vt[ranked].T
