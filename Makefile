@@ -2,17 +2,23 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+# One thread for each worker, or their matrix products fight over the cores.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+LIBRARIES ?= torch,jax
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test test-libraries lint docs bench
 # Two installs into one environment must not overlap.
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
 	$(BIN)/python tutorials/quickstart.py
 
-# One thread for each worker, or their matrix products fight over the cores.
 test: $(VENV)/.installed-test
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+# PyTorch and JAX are large, so they stay out of `make test`.
+test-libraries: $(VENV)/.installed-libraries
+	TENSALG_TEST_LIBRARIES=$(LIBRARIES) $(PYTEST) tests/test_contract.py tests/test_libraries.py
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

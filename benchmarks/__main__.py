@@ -13,6 +13,8 @@ from pathlib import Path
 import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import tensalg
+
 PACKAGES = ("tensalg", "numpy", "scipy", "sympy", "opt_einsum", "scikit-learn", "tensorly", "pyttb")
 
 
@@ -53,6 +55,7 @@ def main() -> None:
 
     names = options.suites or known
     suites = {name: importlib.import_module(f"benchmarks.{name}") for name in names}
+    tensalg.settings.progress = False
     with threadpool_limits(options.threads):
         print_setting()
         for name, suite in suites.items():

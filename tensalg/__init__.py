@@ -7,6 +7,7 @@ from .algebra import allclose, einsum, hadamard, inner, khatri_rao, kron, outer
 from .building import cp, diag, eye, fold, symbol, zeros
 from .checks import limits
 from .errors import TensalgWarning
+from .progress import settings
 from .tensor import I, Tensor
 
 if TYPE_CHECKING:
@@ -82,6 +83,7 @@ __all__ = [
     "moment",
     "outer",
     "power_method",
+    "settings",
     "symbol",
     "verify",
     "whiten",

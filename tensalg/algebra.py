@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .backends.adapted import stored
 from .checks import check_order, check_size, entry_limit
 from .errors import ShapeError, TensalgWarning
 from .forms import dense, multiply
@@ -94,7 +95,15 @@ def kron(*tensors: Any) -> Any:
         return result(product.grouped(groups))
     shape = [math.prod(sizes) for sizes in zip(*(form.shape for form in forms), strict=True)]
     check_size(shape, forms[0].exact)
-    return result(Dense(functools.reduce(np.kron, (form.dense() for form in forms))))
+    return result(Dense(functools.reduce(_kron, (form.dense() for form in forms))))
+
+
+def _kron(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    # With the axes of the two interleaved, the product is a reshaping.
+    first = left.reshape([n for size in left.shape for n in (size, 1)])
+    second = right.reshape([n for size in right.shape for n in (1, size)])
+    shape = [m * n for m, n in zip(left.shape, right.shape, strict=True)]
+    return stored(first * second).reshape(shape)
 
 
 def khatri_rao(*matrices: Any) -> Tensor:
@@ -192,7 +201,7 @@ def allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
     >>> ta.allclose([0.1 + 0.2], [0.3])
     True
     """
-    left, right = as_form(a, exact=False), as_form(b, exact=False)
+    left, right = (as_form(side, exact=False).as_numpy() for side in (a, b))
     if is_zero_literal(b):
         right = left.scale(right.dense())
     check_same_shape(left, right, "compare")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .backends import exact_domain, full
+from .backends.adapted import native
 from .backends.numeric import Array, check_finite
 from .backends.reading import is_tensor_like
 from .checks import as_integer, axis_of, check_order, is_symbolic
@@ -93,8 +94,10 @@ class Tensor:
 
     @property
     def array(self) -> Array:
-        """The entries as a read-only array, of SymPy objects if exact. Builds them if implicit."""
-        view = self._form.dense().view()
+        """The entries as an array of their library, not to be changed. Builds them if implicit."""
+        if not isinstance(entries := self._form.dense(), np.ndarray):
+            return native(entries)
+        view = entries.view()
         view.flags.writeable = False
         return view
 
@@ -184,7 +187,8 @@ class Tensor:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         wants_numbers = self.is_exact and dtype is not None and np.dtype(dtype).kind in "fc"
-        return np.array((self.numeric() if wants_numbers else self).array, dtype=dtype, copy=copy)
+        form = as_form(self, exact=False) if wants_numbers else self._form
+        return np.array(wrap(form.as_numpy()).array, dtype=dtype, copy=copy)
 
     def __repr__(self) -> str:
         return describe(self._form)
@@ -353,12 +357,13 @@ class Tensor:
         >>> Tensor([1, 2]).norm()
         sqrt(5)
         """
-        return wrap(self._form.norm()) if is_indexed(self._form) else norms.norm(self._form)
+        return wrap(self._form.norm()) if is_indexed(self._form) else native(norms.norm(self._form))
 
     def apply(self, function: Callable[[Any], Any]) -> Any:
         """Apply a function to each entry. Builds an implicit tensor.
 
-        A NumPy ufunc gets the whole array at once; any other function is called entry by entry.
+        A NumPy ufunc gets the whole array at once, and so does any function if the array is of
+        another library. Otherwise the function is called entry by entry.
 
         Examples
         --------
@@ -409,7 +414,8 @@ class Tensor:
         >>> ta.moment([[1.0], [3.0]], 2).dense()
         Tensor([[5.]])
         """
-        return wrap(Dense(np.asarray(self._form.dense(), order="C")))
+        entries = self._form.dense()
+        return wrap(Dense(entries if self._form.library else np.asarray(entries, order="C")))
 
     def numeric(self) -> "Tensor":
         """The tensor in floating point. Every symbol must have been given a value.
@@ -442,7 +448,7 @@ class Tensor:
         >>> Tensor([[0.5], [2]]).tolist()
         [[0.5], [2.0]]
         """
-        return self._form.dense().tolist()
+        return np.asarray(self).tolist()
 
     def to_sympy(self) -> Any:
         """The entries as a SymPy expression (order 0), matrix (order 2) or array (any other).
@@ -455,7 +461,7 @@ class Tensor:
         """
         import sympy
 
-        entries = self._form.dense().ravel().tolist()
+        entries = np.asarray(self).ravel().tolist()
         if self.order == 2:
             return sympy.ImmutableMatrix(*self.shape, entries)
         return sympy.Array(entries, self.shape) if self.order else sympy.S.Zero + entries[0]
@@ -485,7 +491,7 @@ def wrap(form: Form) -> Tensor:
 
 def result(form: Form) -> Any:
     """What an operation hands back: a Tensor, or a plain scalar if no mode is left."""
-    return wrap(settle(form)) if form.shape or is_indexed(form) else form.dense()[()]
+    return wrap(settle(form)) if form.shape or is_indexed(form) else native(form.dense()[()])
 
 
 def columnwise(tensor: Tensor, *matrices: Any) -> Array:
@@ -502,7 +508,7 @@ def _ready_arrays(form: Form, operands: tuple[Any, ...]) -> list[Array | None] |
 
     On small tensors the general route costs several times the arithmetic.
     """
-    if type(form) is not Dense or form.exact:
+    if type(form) is not Dense or form.exact or type(form.array) is not np.ndarray:
         return None
     arrays: list[Array | None] = []
     for size, operand in zip(form.shape, operands, strict=True):
@@ -569,7 +575,7 @@ def _product(left: Any, right: Any) -> Any:
                 f"{type(operand).__name__} beside it is ambiguous. Wrap it in Tensor(...) or call "
                 "outer for the tensor product; call hadamard for the entrywise one."
             )
-        if not form.shape and not form.exact:
+        if not form.shape and not form.exact and not form.library:
             check_finite(form.dense(), "The scalar factor")
     return result(multiply.outer(forms))
 
@@ -583,6 +589,9 @@ def _quotient(left: Any, right: Any) -> Any:
             f"Only a scalar can divide, not a tensor of shape {divisor.shape}. For entrywise "
             "division, use hadamard(A, B.apply(lambda t: 1 / t))."
         )
+    if divisor.library:
+        # Its value may be on a device, or not yet known.
+        return result(form.scale(1 / divisor.dense()))
     if measure.equal(divisor, divisor.scale(full((), 0, divisor.dtype))):
         raise DivisionError("Cannot divide a tensor by zero.")
     if is_indexed(divisor):

@@ -54,6 +54,13 @@ def test_unused_symbols_keep_their_columns():
     np.testing.assert_array_equal(fit(5 * X).emissionprob_[:, ::5], fit(X).emissionprob_)
 
 
+def test_score_is_the_likelihood():
+    model = fit(X)
+    first = model.startprob_ @ model.emissionprob_
+    assert model.score([3, 5], [1, 1]) == pytest.approx(np.log(first[3] * first[5]))
+    assert model.score([3, 99]) == -np.inf
+
+
 def test_states_that_do_not_persist_warn():
     shuffled = np.random.default_rng(0).permutation(X)
     with pytest.warns(ta.TensalgWarning, match="supports 1 of n_components=3"):
@@ -67,6 +74,7 @@ def test_states_that_do_not_persist_warn():
         (X / 2, None, "whole numbers from 0"),
         (X * np.nan, None, "NaN"),
         (X.reshape(-1, 2), None, "one column"),
+        ([X[:9, 0], X[9:, 0]], None, "pass their lengths"),
         (X, [5, 5], "lengths sum to 10"),
         (X, [2] * 15_000, "No sequence has three symbols"),
         (X % 2, None, "2 distinct symbols"),

@@ -7,9 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import sympy
+from libraries import LIBRARIES, is_native, upload
 
 import tensalg as ta
 from tensalg import I, Tensor
+from tensalg.backends.adapted import native
 from tensalg.forms import measure, multiply
 from tensalg.forms import sum as sums
 from tensalg.moments import samples
@@ -28,6 +30,14 @@ DOMAINS = {
     "float32": (lambda a: Tensor(np.float32(a / 2)), lambda a: a / 2),
     "complex": (lambda a: Tensor(a + 1j * (a > 1)), lambda a: a + 1j * (a > 1)),
 }
+for library in LIBRARIES:
+    # JAX compiles every operation anew for each type, which takes minutes.
+    for dtype in ["float32"] if "jax" in library else ["float64", "float32", "complex"]:
+        make, value = DOMAINS[dtype]
+        DOMAINS[f"{library}-{dtype}"] = (
+            lambda a, make=make, library=library: Tensor(upload(library, make(a).array)),
+            value,
+        )
 
 
 def dense(draw):
@@ -76,8 +86,8 @@ def mapped_moment(draw):
 
 def score_moment(draw):
     (X, x), (y, labels) = draw(7, 3), draw(7)
-    if X.is_exact or x.dtype.kind == "c":
-        X, y = Tensor(x := x.real), Tensor(labels)
+    if x.dtype.kind == "c":
+        X, x = X.apply(abs), abs(x)
     cross = np.einsum("n,ni,jk->ijk", labels, x, np.eye(3))
     total = np.einsum("n,ni,nj,nk->ijk", labels, x, x, x)
     total = total - cross - cross.transpose(1, 0, 2) - cross.transpose(1, 2, 0)
@@ -90,6 +100,7 @@ CASES = [
     pytest.param((form, domain), id=f"{form.__name__}-{domain}")
     for form, domain in itertools.product(FORMS, DOMAINS)
     if form is not score_moment or domain not in ("rational", "symbolic")
+    if form is not score_moment or "-complex" not in domain
 ]
 
 
@@ -101,6 +112,7 @@ def case(request, monkeypatch):
     monkeypatch.setattr(measure, "WORKING_ENTRIES", 1)
     monkeypatch.setattr(samples, "BLOCK_ENTRIES", 1)
     form, domain = request.param
+    library, is_single = domain.rpartition("-")[0], domain.endswith("float32")
     rng = np.random.default_rng(7)
 
     def draw(*shape):
@@ -115,10 +127,11 @@ def case(request, monkeypatch):
         if found.is_exact:
             assert not any(entry.has(sympy.Float) for entry in found.array.flat)
             found = Tensor(found.subs({t: T_VALUE}), exact=False)
-        elif domain == "float32":
-            assert found.array.dtype == np.float32
-        margin = (1e-5 if domain == "float32" else 1e-12) * (1 + np.abs(expected).max(initial=0))
-        np.testing.assert_allclose(found.array, expected, rtol=0, atol=margin)
+        elif is_single:
+            assert np.asarray(found).dtype == np.float32
+        assert not library or is_native(library, found.array)
+        margin = (1e-5 if is_single else 1e-12) * (1 + np.abs(expected).max(initial=0))
+        np.testing.assert_allclose(np.asarray(found), expected, rtol=0, atol=margin)
 
     tensor, array = form(draw)
     return SimpleNamespace(T=tensor, array=array, draw=draw, check=check)
@@ -171,9 +184,11 @@ def test_columnwise(case):
         text = ",".join([letters, *(letters[axis] + "r" for axis in bound)])
         text += "->" + "".join(letters[axis] for axis in free) + "r"
         found = ta.tensor.columnwise(
-            case.T, *(I if axis in free else m.array for axis, m in enumerate(tensors))
+            case.T, *(I if axis in free else m._form.dense() for axis, m in enumerate(tensors))
         )
-        case.check(Tensor(found), np.einsum(text, case.array, *(arrays[axis] for axis in bound)))
+        case.check(
+            Tensor(native(found)), np.einsum(text, case.array, *(arrays[axis] for axis in bound))
+        )
 
 
 def test_linear_combinations(case):
@@ -203,10 +218,8 @@ def test_rearranging(case):
 
 
 def test_norm_and_apply(case):
-    norm = case.T.norm()
-    assert complex(sympy.sympify(norm).subs(t, T_VALUE)) == pytest.approx(
-        np.linalg.norm(case.array), rel=1e-5
-    )
+    norm = Tensor(case.T.norm()).subs({t: T_VALUE})
+    assert complex(norm) == pytest.approx(np.linalg.norm(case.array), rel=1e-5)
     case.check(case.T.apply(lambda entry: entry**2 + 1), case.array**2 + 1)
 
 

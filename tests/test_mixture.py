@@ -70,6 +70,17 @@ def test_few_samples_and_digits_do_no_worse_than_em():
         assert fit(data, k).score(data) >= peer.score(data)
 
 
+@quiet
+def test_bic_finds_the_number_of_components_in_spite_of_constant_columns():
+    data = np.column_stack([X[:2000], np.zeros((2000, 20))])
+    assert min(range(3, 7), key=lambda k: fit(data, k).bic(data)) == 4
+
+
+def test_a_component_on_an_outlier_warns():
+    with pytest.warns(ta.TensalgWarning, match="outlier"):
+        fit(np.vstack([X, np.full(12, 999)]), 5)
+
+
 def test_spare_components_warn_and_still_fit():
     with pytest.warns(ta.TensalgWarning, match="supports 4 of n_components=7"):
         model = fit(X, 7)

@@ -106,6 +106,7 @@ def test_spare_topics_warn():
         (-COUNTS, {}, "Negative"),
         (TfidfTransformer().fit_transform(COUNTS), {}, "tf-idf"),
         (COUNTS * np.nan, {}, "NaN"),
+        (["cats chase mice"], {}, "holds text"),
         (np.eye(9), {}, "No document has three words"),
         (COUNTS, {"n_components": 301}, "cannot identify"),
         (COUNTS, {"alpha0": -1}, "alpha0"),

@@ -13,6 +13,7 @@ import numpy as np
 import opt_einsum
 
 from . import full, matmul
+from .adapted import stored
 from .numeric import Array
 
 Labels = tuple[int, ...]
@@ -36,10 +37,14 @@ def contract(arrays: Sequence[Array], inputs: Sequence[Labels], output: Labels) 
     result = _contract(list(arrays), tuple(inputs), distinct)
     if distinct == output:
         return result
-    filled = full(tuple(result.shape[distinct.index(label)] for label in output), 0, result.dtype)
-    grid = np.indices(result.shape, sparse=True)
-    filled[tuple(grid[distinct.index(label)] for label in output)] = result
-    return filled
+    firsts = [output.index(label) for label in output]
+    sizes = [result.shape[distinct.index(label)] for label in output]
+    grid = np.indices(sizes, sparse=True)
+    on_diagonal = [grid[at] == grid[first] for at, first in enumerate(firsts) if at != first]
+    spread = result.reshape([sizes[at] if at == first else 1 for at, first in enumerate(firsts)])
+    return np.where(
+        functools.reduce(np.logical_and, on_diagonal), spread, full((), 0, result.dtype)
+    )
 
 
 def _contract(arrays: list[Array], inputs: tuple[Labels, ...], output: Labels) -> Array:
@@ -57,7 +62,7 @@ def _contract(arrays: list[Array], inputs: tuple[Labels, ...], output: Labels) -
             ]
             for at in range(0, size, length)
         )
-        return np.asarray(sum(_contract(piece, inputs, output) for piece in pieces))
+        return stored(sum(_contract(piece, inputs, output) for piece in pieces))
     operands = list(zip(arrays, inputs, strict=True))
     for first, second, kept in plan.steps:
         right, left = operands.pop(second), operands.pop(first)

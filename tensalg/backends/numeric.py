@@ -1,6 +1,10 @@
 """Entries that are floating-point numbers."""
 
+from typing import Any
+
 import numpy as np
+
+from .adapted import Adapted
 
 Array = np.ndarray
 
@@ -13,7 +17,9 @@ def ratio(numerator: int, denominator: int) -> float:
     return numerator / denominator
 
 
-def norm(array: Array) -> np.floating:
+def norm(array: Array) -> Any:
+    if isinstance(array, Adapted):
+        return array.norm()
     with np.errstate(over="ignore", under="ignore"):
         length = np.linalg.norm(array.ravel("K"))
         if np.finfo(array.dtype).tiny ** 0.25 < length < np.inf:

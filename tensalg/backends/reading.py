@@ -9,6 +9,8 @@ import numpy as np
 from ..checks import check_size
 from ..errors import ShapeError
 from . import exact_domain
+from .adapted import Adapted, adapted, library_of, placed, stored
+from .libraries import common_library, is_library_array
 from .numeric import Array, working_dtype
 
 INTEGERS = (int, np.integer, np.bool_)
@@ -30,6 +32,7 @@ def is_tensor_like(data: Any) -> bool:
     return (
         isinstance(data, (list, tuple, range, *NUMBERS))
         or hasattr(data, "__array__")
+        or hasattr(data, "__array_namespace__")
         or hasattr(data, "as_integer_ratio")
         or hasattr(data, "toarray")
         or (sympy is not None and isinstance(data, sympy.Expr | sympy.NDimArray))
@@ -70,6 +73,8 @@ def read(data: Any, any_float: bool = False) -> tuple[Array, Kind]:
 
 def as_array(data: Any) -> Array:
     """View arrays as they are; hold the contents of lists as objects, so that none is rounded."""
+    if isinstance(data := adapted(data), Adapted):
+        return stored(data)
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
         raise ValueError("The array has masked entries. Fill them in or remove them first.")
     if hasattr(data, "toarray"):
@@ -84,6 +89,10 @@ def as_array(data: Any) -> Array:
     first = data
     while isinstance(first, list | tuple) and first:
         first = first[0]
+    if is_library_array(first):
+        parts = [as_array(part) for part in data]
+        library = common_library([library_of(part) for part in parts])
+        return np.concatenate([placed(part, library)[None] for part in parts])
     holds_arrays = hasattr(first, "__array__") and not isinstance(first, (*INTEGERS, float))
     try:
         return np.array(data, dtype=None if holds_arrays else object)

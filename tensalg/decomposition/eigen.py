@@ -11,7 +11,7 @@ from ..checks import Seed, as_generator
 from ..errors import LimitError, ShapeError, TensalgWarning
 from ..tensor import I, Tensor, columnwise
 from .gauss_newton import unit
-from .inputs import precision, read_symmetric
+from .inputs import as_numpy, precision, read_symmetric
 
 LARGEST_SIZE = 100
 BATCH = 256
@@ -66,7 +66,15 @@ def eigenpairs(T: Any, *, rng: Seed = None) -> list[tuple[float, Array]]:
     >>> [round(value, 6) for value, vector in ta.eigenpairs(4 * a**3 + 3 * b**3, rng=0)]
     [4.0, 3.0, 2.4]
     """
-    tensor, generator = read_symmetric(T, "T"), as_generator(rng)
+    (T,), library = as_numpy(T)
+    tensor = read_symmetric(T, "T")
+    pairs = _eigenpairs(tensor, as_generator(rng))
+    if library is None:
+        return pairs
+    return [(value, library.upload(v.astype(tensor._form.dtype))) for value, v in pairs]
+
+
+def _eigenpairs(tensor: Tensor, generator: np.random.Generator) -> list[tuple[float, Array]]:
     size, order = len(tensor), tensor.order
     if order < 2:
         raise ShapeError("T is a vector, but eigenpairs need order 2 or more.")
@@ -94,14 +102,14 @@ def eigenpairs(T: Any, *, rng: Seed = None) -> list[tuple[float, Array]]:
             f"The search ended with {len(pairs)} eigenpairs while some were still rare, so there "
             "may be more. Try other seeds, or a smaller tensor.",
             TensalgWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     if any(0 < abs(pair.value) <= FLAT and pair.radius > SAME for pair in pairs):
         warnings.warn(
             "Some eigenvalues are a millionth of the largest entry or less. Rounding hides how "
             "many such pairs there are, so some may be missing.",
             TensalgWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     return [(float(p.value * scale), p.vector) for p in sorted(pairs, key=lambda pair: -pair.value)]
 

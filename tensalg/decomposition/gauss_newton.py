@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import progress
 from ..backends.numeric import Array
 from ..forms.dense import Dense
 from ..tensor import I, Tensor, columnwise
@@ -58,7 +59,7 @@ class Model(ABC):
         order = self.tensor.order
         curvature = float(np.mean(here.grams[0].diagonal() ** (order - 1)))
         damping = 1e-2 * curvature * max(here.error, 1e-16) ** 0.5
-        for _ in range(steps):
+        for _ in progress.tracked(range(steps), "descent"):
             floor = ROUNDING * max(self.squared_norm, (here.grams[0].diagonal() ** order).sum())
             step = self.step(point, here, damping)
             predicted = float(np.vdot(step, damping * step - here.gradient))

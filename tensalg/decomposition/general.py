@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from .. import progress
 from ..backends.numeric import Array
 from ..building import cp
 from ..checks import Seed, as_generator, as_integer
 from ..errors import LimitError, ShapeError, TensalgWarning
+from ..forms.measure import is_cheap_to_build
+from ..forms.multiply import reads_samples
 from ..tensor import Tensor
 from .fitting import best_fit
-from .inputs import check_decomposable, precision, read_problem, read_real
+from .inputs import as_numpy, check_decomposable, precision, read_rank, read_real, read_symmetric
 from .power import power_doubt
-from .result import Decomposition, rank_doubt, standard_result, supported_rank
+from .result import Decomposition, in_library, rank_doubt, standard_result, supported_rank
 from .whitened import decompose_whitened
 from .whitening import (
     positive_whitening,
@@ -70,6 +73,7 @@ def decompose(
     >>> ta.decompose(2 * a * a * b + b * b * a, rank=2, exact=True, rng=0).weights
     array([2, 1], dtype=object)
     """
+    (T, M2), library = as_numpy(T, M2)
     is_integer = isinstance(T, np.ndarray) and T.dtype.kind in "iub"
     given, generator = Tensor(T, exact=(exact and is_integer) or None), as_generator(rng)
     if exact and not given.is_exact:
@@ -78,10 +82,14 @@ def decompose(
     check_decomposable(tensor)
     if rank is not None and (rank := as_integer(rank, "rank", minimum=1)) > LARGEST_RANK:
         raise LimitError(f"The rank {rank} is past the limit of {LARGEST_RANK}.")
-    if M2 is None:
-        found, doubt = _by_least_squares(tensor, rank, generator)
-    else:
-        found, doubt = _by_whitening(tensor, rank, read_second_moment(M2), generator)
+    with progress.task("decompose"):
+        tensor = _read_once(tensor)
+        if M2 is None:
+            found, doubt = _by_least_squares(tensor, rank, generator)
+        else:
+            found, doubt = _by_whitening(
+                tensor, rank, _read_once(read_second_moment(M2)), generator
+            )
     if exact:
         from .rational import exact_result
 
@@ -89,7 +97,13 @@ def decompose(
         doubt = rank_doubt(len(found.weights), len(found.weights), rank or 0)
     if doubt:
         warnings.warn(doubt, TensalgWarning, stacklevel=2)
-    return found
+    return in_library(found, library)
+
+
+def _read_once(tensor: Tensor) -> Tensor:
+    """A small sample moment is built, so that no later step goes back to the samples."""
+    form = tensor._form
+    return tensor.dense() if reads_samples(form) and is_cheap_to_build(form) else tensor
 
 
 def _by_least_squares(
@@ -158,7 +172,7 @@ def _by_whitening(
 def _whitened(
     tensor: Tensor, rank: int, M2: Tensor, rng: np.random.Generator, spectrum: Array | None
 ) -> tuple[Decomposition, str]:
-    tensor, rank = read_problem(tensor, rank)
+    tensor, rank = read_symmetric(tensor, "T"), read_rank(rank, len(tensor))
     whitening = positive_whitening(M2, rank)
     whitened = whitening.forward.shape[1]
     if not whitened:

@@ -4,13 +4,24 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.libraries import Library, is_library_array
 from ..backends.numeric import check_finite
 from ..checks import as_integer
 from ..errors import ShapeError
 from ..forms.dense import Dense
 from ..forms.multiply import reads_samples
+from ..forms.promotion import unify
 from ..forms.sum import parts_of
-from ..tensor import Tensor, columnwise
+from ..tensor import Tensor, columnwise, wrap
+
+
+def as_numpy(*inputs: Any) -> tuple[list[Any], Library | None]:
+    """The inputs as iterations read them, and the library in which results are owed."""
+    if not any(is_library_array(x) or (isinstance(x, Tensor) and x._form.library) for x in inputs):
+        return list(inputs), None
+    given = iter(unify([x for x in inputs if x is not None], copy=False))
+    forms: list[Any] = [None if x is None else next(given) for x in inputs]
+    return [form and wrap(form.as_numpy()) for form in forms], forms[0].library
 
 
 def read_real(data: Any, name: str) -> Tensor:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import progress
 from ..backends.numeric import Array
 from ..building import cp
 from ..checks import Seed, as_generator
@@ -13,8 +14,15 @@ from ..forms.dense import Dense
 from ..forms.measure import is_cheap_to_build
 from ..forms.packed import Packed
 from ..tensor import I, Tensor, columnwise, wrap
-from .inputs import precision, read_problem
-from .result import Decomposition, entry_noise, rank_doubt, standard_result, supported_rank
+from .inputs import as_numpy, precision, read_problem
+from .result import (
+    Decomposition,
+    entry_noise,
+    in_library,
+    rank_doubt,
+    standard_result,
+    supported_rank,
+)
 from .subspace import leading_subspaces
 
 LEAST_STARTS = 10
@@ -64,11 +72,13 @@ def power_method(T: Any, rank: int, *, rng: Seed = None) -> Decomposition:
     >>> ta.power_method(3 * a**3 + 2 * b**3, rank=2, rng=0).weights.round(6)
     array([3., 2.])
     """
+    (T,), library = as_numpy(T)
     tensor, rank = read_problem(T, rank)
     generator = as_generator(rng)
     if is_cheap_to_build(tensor._form):
         tensor = tensor.dense()
-    components = orthogonal_components(tensor, rank, generator, precision(tensor))
+    with progress.task("power_method"):
+        components = orthogonal_components(tensor, rank, generator, precision(tensor))
     found = standard_result(
         tensor, components.weights, [components.vectors], components.converged, generator
     )
@@ -81,7 +91,7 @@ def power_method(T: Any, rank: int, *, rng: Seed = None) -> Decomposition:
         )
     if doubt:
         warnings.warn(doubt, TensalgWarning, stacklevel=2)
-    return found
+    return in_library(found, library)
 
 
 def power_doubt(tensor: Tensor, found: Decomposition, rank: int) -> str:
@@ -172,7 +182,7 @@ def _iterate(tensor: Tensor, points: Array, steps: int) -> tuple[Array, Array, A
     """Move all columns towards eigenvectors: their values, the points, and which have settled."""
     values, settled = np.zeros(points.shape[1]), np.zeros(points.shape[1], dtype=bool)
     active = np.arange(points.shape[1])
-    for step in range(steps):
+    for step in progress.tracked(range(steps), "round"):
         current = points[:, active]
         image = columnwise(tensor, I, *[current] * (tensor.order - 1))
         # The value is that of the point before the step; the step keeps the point's sign.

@@ -1,12 +1,14 @@
 """The result of a decomposition."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..backends import numeric
+from ..backends.adapted import adapted
+from ..backends.libraries import Library
 from ..backends.numeric import Array
 from ..building import cp
 from ..checks import optional_module
@@ -51,10 +53,11 @@ class Decomposition:
     spectrum: Array | None = None
 
     def __repr__(self) -> str:
-        shape = tuple(len(factor) for factor in self.factors)
-        weights = np.array2string(self.weights, precision=4, threshold=12, separator=", ")
+        shape = tuple(factor.shape[0] for factor in self.factors)
+        values = np.asarray(adapted(self.weights))
+        weights = np.array2string(values, precision=4, threshold=12, separator=", ")
         return (
-            f"<Decomposition of shape {shape}, rank {len(self.weights)}, residual "
+            f"<Decomposition of shape {shape}, rank {len(values)}, residual "
             f"{self.residual:.2g}{'' if self.converged else ', not converged'}\n"
             f" weights {weights}>"
         )
@@ -75,9 +78,22 @@ class Decomposition:
         """
         tensorly = optional_module("tensorly", "to_tensorly")
         weights, *factors = (
-            tensorly.tensor(part.astype(float)) for part in (self.weights, *self.factors)
+            tensorly.tensor(np.asarray(adapted(part), float))
+            for part in (self.weights, *self.factors)
         )
         return tensorly.cp_tensor.CPTensor((weights, factors))
+
+
+def in_library(found: Decomposition, library: Library | None) -> Decomposition:
+    if library is None:
+        return found
+    spectrum = found.spectrum
+    return replace(
+        found,
+        weights=library.upload(found.weights),
+        factors=[library.upload(factor) for factor in found.factors],
+        spectrum=None if spectrum is None else library.upload(spectrum.astype(found.weights.dtype)),
+    )
 
 
 def standard_result(

@@ -6,12 +6,13 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse.linalg
 
+from ..backends.adapted import placed
 from ..backends.numeric import Array
 from ..errors import ShapeError
 from ..forms.measure import is_cheap_to_build
 from ..forms.multiply import reads_samples
 from ..tensor import I, Tensor, columnwise
-from .inputs import precision, read_rank, read_symmetric
+from .inputs import as_numpy, precision, read_rank, read_symmetric
 from .krylov import largest_by_blocks, with_fixed_signs
 
 # Up to this size, one pass that builds a sample covariance beats the many passes of Lanczos.
@@ -55,11 +56,12 @@ def whiten(M2: Any, rank: int) -> Tensor:
     >>> ta.allclose(M2(W, W), ta.eye(2))
     True
     """
+    (M2,), library = as_numpy(M2)
     matrix = read_second_moment(M2)
     whitening = positive_whitening(matrix, read_rank(rank, len(matrix)))
     if whitening.forward.shape[1] < rank:
         raise too_few_positive(whitening.forward.shape[1], rank)
-    return Tensor(whitening.forward.astype(matrix._form.dtype))
+    return Tensor(placed(whitening.forward.astype(matrix._form.dtype), library))
 
 
 def read_second_moment(M2: Any) -> Tensor:

@@ -16,7 +16,7 @@ from ..checks import as_integer, check_order, check_size
 from ..errors import ShapeError
 from ..forms.dense import Dense
 from ..forms.indexed import Indexed
-from ..forms.promotion import as_form
+from ..forms.promotion import as_form, as_numbers
 from ..forms.symmetric import from_entries
 from ..symbolic.compiled import listing, missing_values
 from ..symbolic.derivatives import read_variables
@@ -141,7 +141,7 @@ class Density:
         if at is None:
             check_size(shape, exact=True)
             return result(Dense(from_entries(len(self._symbols), order, self._entries)))
-        points = as_form(at, exact=False).dense()
+        points = as_numbers(at)
         single = points.ndim < 2 and points.size == self._size
         if not (single or points.shape[1:] == (self._size,) or points.ndim == self._size == 1):
             raise ShapeError(

@@ -33,7 +33,7 @@ class Ellipse:
     """A mean μ and a matrix Σ, with the precision P = Σ⁻¹ in each domain."""
 
     def __init__(self, mean: Any, matrix: Any, name: str) -> None:
-        centre, spread = as_form(mean), as_form(matrix)
+        centre, spread = as_form(mean).as_numpy(), as_form(matrix).as_numpy()
         for form in (centre, spread):
             if form.indexed:
                 form.dense()  # Names the sizes that lack values.

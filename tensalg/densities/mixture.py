@@ -13,7 +13,7 @@ from ..backends import exact
 from ..backends.numeric import Array, check_finite, tolerance
 from ..checks import Seed, as_generator, as_integer, is_symbolic
 from ..errors import ShapeError
-from ..forms.promotion import has_unknowns
+from ..forms.promotion import as_form, has_unknowns
 from ..tensor import Tensor
 from .density import Density, read_densities
 from .factors import Entries
@@ -47,7 +47,7 @@ class Mixture(Density):
     def __init__(
         self, weights: Any, components: Iterable[Density] | Callable[[Any], Density]
     ) -> None:
-        self._weights = Tensor(weights)
+        self._weights = Tensor(as_form(weights).as_numpy())
         if callable(components) and is_symbolic(
             self._weights.shape[0] if self._weights.order else 0
         ):

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 import numpy as np
 
+from ..backends.adapted import Adapted, library_of
 from ..backends.contraction import Labels, Shape
+from ..backends.libraries import Library
 from ..backends.numeric import Array
 from ..checks import check_size
 
@@ -42,6 +44,14 @@ class Form(ABC):
     @property
     def exact(self) -> bool:
         return self.dtype.hasobject
+
+    @property
+    def library(self) -> Library | None:
+        """The library of the entries, or None for NumPy and for exact ones."""
+        return library_of(*self.stored()) if Adapted.in_use and not self.exact else None
+
+    def as_numpy(self) -> "Form":
+        return self.convert(np.asarray) if self.library else self
 
     @property
     def size(self) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from ..backends import full, matmul
+from ..backends.adapted import library_of
 from ..backends.contraction import contract
 from ..backends.numeric import Array
 from .base import Form, Index, Operands, Term, common_dtype, map_shared
@@ -32,7 +33,7 @@ class CP(Form):
         return all(factor is self.factors[0] for factor in self.factors)
 
     def build(self) -> Array:
-        many_terms = self.exact or len(self.weights) >= 256
+        many_terms = self.exact or (len(self.weights) >= 256 and not self.library)
         if self.symmetric and len(self.shape) > 2 and self.size and many_terms:
             return power_sum(self.weights, self.factors[0], len(self.shape))
         if self.symmetric and len(self.shape) == 2 and many_terms and self._has_one_weight():
@@ -90,6 +91,8 @@ def _project(factor: Array, operand: Array | None) -> Array:
 
 def share_equal(factors: Sequence[Array]) -> list[Array]:
     """Replace each factor by the first one that equals it."""
+    if library_of(*factors):
+        return list(factors)  # equal values can still have different gradients
     return [
         next(f for f in factors if f is factor or np.array_equal(f, factor)) for factor in factors
     ]
@@ -97,5 +100,7 @@ def share_equal(factors: Sequence[Array]) -> list[Array]:
 
 def concatenate(forms: Sequence[CP]) -> CP:
     """The sum of CP forms of one shape."""
-    factors = map_shared(lambda *parts: np.hstack(parts), *(form.factors for form in forms))
+    factors = map_shared(
+        lambda *parts: np.concatenate(parts, axis=1), *(form.factors for form in forms)
+    )
     return CP(np.concatenate([form.weights for form in forms]), factors)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from ..backends import full, matmul
+from ..backends.adapted import stored
 from ..backends.contraction import WORKING_ENTRIES, multiply_axis
 from ..backends.numeric import Array
 from .base import Form, Index, Operands, Term, take_axes
@@ -17,7 +18,7 @@ class Dense(Form):
 
     def __init__(self, array: Array) -> None:
         # NumPy unwraps the results of arithmetic on arrays with no axes.
-        self.array = array = np.asarray(array)
+        self.array = array = stored(array)
         self.shape, self.dtype = array.shape, array.dtype
 
     def dense(self) -> Array:
@@ -45,7 +46,8 @@ class Dense(Form):
         free = [axis for axis, matrix in enumerate(matrices) if matrix is None]
         bound = [axis for axis, matrix in enumerate(matrices) if matrix is not None]
         factors = [matrix for matrix in matrices if matrix is not None]
-        if len(free) == 1 < len(bound) and free[0] > 0 and self.array.flags.c_contiguous:
+        is_contiguous = isinstance(self.array, np.ndarray) and self.array.flags.c_contiguous
+        if len(free) == 1 < len(bound) and free[0] > 0 and is_contiguous:
             return self._inner_mode(free[0], factors)
         kept = [self.shape[axis] for axis in free]
         # With no free axis, the first factor is applied last, to keep the products small.

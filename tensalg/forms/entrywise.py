@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import exact_domain
+from ..backends.adapted import adapted, library_of, native
 from ..errors import ShapeError
 from .base import Form, is_indexed
 from .dense import Dense
@@ -18,6 +19,8 @@ def apply(form: Form, function: Callable[[Any], Any]) -> Form:
         raise TypeError(f"apply needs a function of one entry, not {function!r}.")
     if is_indexed(form):
         return form.apply(function)
+    if library := form.library:
+        return _on_whole_array(form, function, library.name)
     if isinstance(function, np.ufunc):
         if has_unknowns(form):
             raise TypeError(f"NumPy's {function.__name__} cannot take symbols. Use SymPy's.")
@@ -37,6 +40,20 @@ def apply(form: Form, function: Callable[[Any], Any]) -> Form:
                 f"The function has no finite value at the entry {entries[undefined][0]}."
             )
     return result
+
+
+def _on_whole_array(form: Form, function: Callable[[Any], Any], library: str) -> Form:
+    entries = form.dense()
+    remedy = (
+        f"On an array of {library}, apply needs an entrywise function of that library's arrays."
+    )
+    try:
+        values = adapted(function(entries if isinstance(function, np.ufunc) else native(entries)))
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise TypeError(remedy) from error
+    if not library_of(values) or values.shape != form.shape:
+        raise TypeError(remedy)
+    return Dense(values if values.dtype.kind in "fc" else values.astype(form.dtype))
 
 
 def _numeric_like(values: Any, dtype: np.dtype) -> Form:
@@ -76,7 +93,7 @@ def _at_fixed_sizes(form: Form, pairs: list[tuple[Any, Any]]) -> Form:
         if isinstance(key, type):
             values[key] = value
             continue
-        targets, replacement = as_form(key), as_form(value)
+        targets, replacement = as_form(key), as_form(value).as_numpy()
         if not has_unknowns(targets):
             raise TypeError(f"subs replaces symbols, but the key {key!r} has none.")
         if targets.shape != replacement.shape:

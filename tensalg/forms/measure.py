@@ -46,7 +46,7 @@ def is_symmetric(form: Form) -> bool:
     if len(set(form.shape)) > 1:
         return False
     # A swap and a rotation generate every permutation.
-    order = len(form.shape)
+    order, form = len(form.shape), form.as_numpy()
     generators = {(1, 0, *range(2, order)), (*range(1, order), 0)}
     if form.exact:
         return all(equal(form, form.permute(axes)) for axes in generators)

@@ -9,7 +9,7 @@ import numpy as np
 from ..backends import full
 from ..backends.contraction import Labels, contract
 from ..checks import check_order, entry_limit
-from .base import SMALL, Form, Term, is_indexed
+from .base import SMALL, Form, Term, is_indexed, map_shared
 from .cp import CP, share_equal
 from .dense import Dense
 from .product import Product
@@ -32,15 +32,15 @@ def outer(forms: Sequence[Form]) -> Form:
 
 def _factored_outer(forms: Sequence[Form]) -> CP | None:
     """The product of vectors and CP forms, where at most one has a rank other than 1."""
-    parts = [
-        CP(full((1,), 1, form.dtype), [form.dense()[:, None]]) if len(form.shape) == 1 else form
-        for form in forms
-    ]
+    vectors = {id(form): form for form in forms if len(form.shape) == 1}
+    columns = {at: CP(full((1,), 1, v.dtype), [v.dense()[:, None]]) for at, v in vectors.items()}
+    parts = [columns.get(id(form), form) for form in forms]
     factored = [part for part in parts if isinstance(part, CP)]
     if len(factored) < len(parts) or sum(len(part.weights) != 1 for part in factored) > 1:
         return None
     weights = math.prod((part.weights for part in factored[1:]), start=factored[0].weights)
-    factors = [np.broadcast_to(f, (len(f), len(weights))) for p in factored for f in p.factors]
+    factors = [factor for part in factored for factor in part.factors]
+    factors = map_shared(lambda f: np.broadcast_to(f, (len(f), len(weights))), factors)
     return CP(weights, share_equal(factors))
 
 

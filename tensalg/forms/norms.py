@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import domain_of, exact_domain, numeric
+from ..backends.adapted import placed
 from ..backends.contraction import WORKING_ENTRIES
 from ..checks import entry_limit
 from ..errors import TensalgWarning
@@ -24,6 +25,8 @@ MOST_PAIRED_BLOCKS = 16
 
 
 def norm(form: Form) -> Any:
+    if form.library:
+        return _in_library(form)
     if isinstance(form, CP) and not form.exact:
         # Orthonormal bases keep the norm, and leave a smaller tensor.
         form = CP(form.weights, map_shared(numeric.triangular_factor, form.factors))
@@ -34,8 +37,20 @@ def norm(form: Form) -> Any:
         return exact_domain().square_root(squared_norm(form))
     length = _by_pairs_of_terms(form)
     if length is None:
-        length = _by_slabs(form) if buildable else _by_probes(form)
+        length = math.hypot(*_slab_norms(form)) if buildable else _by_probes(form)
     return np.finfo(form.dtype).dtype.type(length)
+
+
+def _in_library(form: Form) -> Any:
+    """By steps that a gradient can follow."""
+    if is_cheap_to_build(form) or (reads_samples(form) and form.size <= entry_limit(False)):
+        return numeric.norm(form.build())
+    if reads_samples(form):
+        return placed(norm(form.as_numpy()), form.library)
+    if form.size <= entry_limit(False):
+        return numeric.norm(np.concatenate([length[None] for length in _slab_norms(form)]))
+    square = squared_norm(form.scale(np.array(1.0)))
+    return np.sqrt(abs(square)).astype(np.finfo(form.dtype).dtype)
 
 
 def _by_pairs_of_terms(form: Form) -> float | None:
@@ -64,13 +79,13 @@ def _unit_term(term: Term) -> tuple[Form, float]:
     return Product(term._replace(arrays=tuple(arrays))), math.prod(sizes)
 
 
-def _by_slabs(form: Form) -> float:
+def _slab_norms(form: Form) -> list[Any]:
     step, rest = max(1, WORKING_ENTRIES * form.shape[0] // form.size), len(form.shape) - 1
     slabs = (
         form.take([slice(at, at + step), *[slice(None)] * rest])
         for at in range(0, form.shape[0], step)
     )
-    return math.hypot(*(numeric.norm(slab.build()) for slab in slabs))
+    return [numeric.norm(slab.build()) for slab in slabs]
 
 
 def _by_probes(form: Form) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from ..backends import full
+from ..backends.adapted import stored
 from ..backends.contraction import contract, multiply_axis
 from ..backends.numeric import Array
 from ..checks import check_size
@@ -109,7 +110,7 @@ class Product(Form):
     def scale(self, factor: Array) -> Form:
         arrays = list(self.term.arrays)
         smallest = min(range(len(arrays)), key=lambda at: arrays[at].size)
-        arrays[smallest] = np.asarray(arrays[smallest] * factor)
+        arrays[smallest] = stored(arrays[smallest] * factor)
         return Product(self.term._replace(arrays=tuple(arrays)))
 
     def convert(self, function: Callable[[Array], Array]) -> Form:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..backends import exact_domain
+from ..backends.adapted import Adapted, placed
+from ..backends.libraries import common_library
 from ..backends.numeric import Array
 from ..backends.reading import Kind, read
 from .base import Form, is_indexed
@@ -24,6 +26,11 @@ def as_form(data: Any, exact: bool | None = None) -> Form:
     return form if kind is Kind.NUMERIC else _to_numeric(form, kind, np.dtype(float))
 
 
+def as_numbers(data: Any) -> Array:
+    """A NumPy array of floats, for work that runs in no other library."""
+    return as_form(data, exact=False).as_numpy().dense()
+
+
 def unify(items: Sequence[Any], copy: bool = True, any_float: bool = False) -> list[Form]:
     """The operands' forms in one domain. An object passed twice gives the same form twice.
 
@@ -35,6 +42,8 @@ def unify(items: Sequence[Any], copy: bool = True, any_float: bool = False) -> l
         if is_indexed(form):
             lifted = {key: form.lift(other) for key, (other, _) in operands.items()}
             return [lifted[id(item)] for item in items]
+    if Adapted.in_use and any(form.library for form, _ in operands.values()):
+        return _in_library(items, operands)
     kinds = {kind for _, kind in operands.values()}
     if kinds == {Kind.EXACT} or (
         kinds == {Kind.NUMERIC} and all(f.shape for f, _ in operands.values())
@@ -57,6 +66,25 @@ def unify(items: Sequence[Any], copy: bool = True, any_float: bool = False) -> l
     return [forms[id(item)] for item in items]
 
 
+def _in_library(items: Sequence[Any], operands: dict[int, tuple[Form, Kind]]) -> list[Form]:
+    """Scalars, lists and exact tensors take the library and the precision of the arrays."""
+    own = [operands[id(item)] for item in items if not isinstance(item, list | tuple | range)]
+    own = [(form, kind) for form, kind in own if form.shape and kind is not Kind.EXACT]
+    own += [(form, kind) for form, kind in operands.values() if form.library]
+    library = common_library([form.library for form, _ in own])
+    floats = [form for form, kind in own if kind is Kind.NUMERIC]
+    dtypes = [form.dtype for form in floats if form.shape] or [form.dtype for form in floats]
+    precision = np.finfo(np.result_type(*dtypes) if dtypes else float).dtype
+
+    def convert(form: Form, kind: Kind) -> Form:
+        if form.library and form.shape and kind is Kind.NUMERIC:
+            return form
+        return _to_numeric(form, kind, precision).convert(partial(placed, library=library))
+
+    forms = {key: convert(*operand) for key, operand in operands.items()}
+    return [forms[id(item)] for item in items]
+
+
 def has_unknowns(form: Form) -> bool:
     return is_indexed(form) or (form.exact and any(map(exact_domain().unknowns, form.stored())))
 
@@ -70,7 +98,7 @@ def _operand(data: Any, copy: bool, any_float: bool = False) -> tuple[Form, Kind
 
 
 def _to_exact(form: Form, any_float: bool) -> Form:
-    return form.convert(partial(exact_domain().from_values, any_float=any_float))
+    return form.as_numpy().convert(partial(exact_domain().from_values, any_float=any_float))
 
 
 def _to_numeric(form: Form, kind: Kind, precision: np.dtype) -> Form:

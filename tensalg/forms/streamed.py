@@ -7,14 +7,19 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..backends.adapted import placed
 from ..backends.contraction import Shape
+from ..backends.libraries import Library
 from ..backends.numeric import Array
-from .base import Form, Index, Operands, Term, shape_after
+from .base import Form, Index, Operands, Term, map_shared, shape_after
 from .dense import Dense
 
 
 class Blocks(Protocol):
     """Forms, one for each block of samples. Each use is a pass over the samples."""
+
+    @property
+    def library(self) -> Library | None: ...
 
     def total(self, function: Callable[[Form], Array]) -> Array: ...
 
@@ -27,7 +32,7 @@ class Streamed(Form):
     Blocks are computed and added in double precision; only the total is rounded to `dtype`.
     """
 
-    __slots__ = ("_symmetric", "blocks", "steps")
+    __slots__ = ("_as_numpy", "_symmetric", "blocks", "steps")
     name = "sample moment"
 
     def __init__(
@@ -37,20 +42,29 @@ class Streamed(Form):
         dtype: np.dtype,
         symmetric: bool,
         steps: tuple[Callable[[Form], Form], ...] = (),
+        as_numpy: bool = False,
     ) -> None:
-        self.blocks, self.steps = blocks, steps
+        self.blocks, self.steps, self._as_numpy = blocks, steps, as_numpy
         self.shape, self.dtype, self._symmetric = shape, dtype, symmetric
 
     @property
     def symmetric(self) -> bool:
         return self._symmetric
 
+    @property
+    def library(self) -> Library | None:
+        return None if self._as_numpy else self.blocks.library
+
+    def as_numpy(self) -> Form:
+        """Passes still run where the samples are, and only their small sums move."""
+        return Streamed(self.blocks, self.shape, self.dtype, self.symmetric, self.steps, True)
+
     def _total(self, last_step: methodcaller, dtype: np.dtype) -> Array:
         total = self.blocks.total(partial(_after, (*self.steps, last_step)))
-        return np.asarray(total).astype(dtype, copy=False)
+        return placed(total, self.library).astype(dtype, copy=False)
 
     def _then(self, step: methodcaller, shape: Shape, dtype: np.dtype, symmetric: bool) -> Form:
-        return Streamed(self.blocks, shape, dtype, symmetric, (*self.steps, step))
+        return Streamed(self.blocks, shape, dtype, symmetric, (*self.steps, step), self._as_numpy)
 
     def _dtype_with(self, operands: Operands) -> np.dtype:
         return np.result_type(self.dtype, *{o.dtype for o in operands if o is not None})
@@ -90,7 +104,10 @@ class Streamed(Form):
         return Dense(function(self.dense()))
 
     def terms(self) -> Iterator[Term]:
-        return (term for block in self.blocks for term in _after(self.steps, block).terms())
+        place = partial(placed, library=self.library)
+        for block in self.blocks:
+            for term in _after(self.steps, block).terms():
+                yield term._replace(arrays=tuple(map_shared(place, term.arrays)))
 
 
 def _after(steps: Sequence[Callable[[Form], Any]], block: Form) -> Any:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from ..backends.adapted import stored
+from ..backends.libraries import Library
 from ..backends.numeric import Array
 from .base import SMALL, Form, Index, Operands, Term, is_indexed
 from .cp import CP, concatenate
@@ -24,6 +26,13 @@ class Sum(Form):
     @property
     def symmetric(self) -> bool:
         return all(part.symmetric for part in self.parts)
+
+    @property
+    def library(self) -> Library | None:
+        return self.parts[0].library
+
+    def as_numpy(self) -> Form:
+        return Sum([part.as_numpy() for part in self.parts])
 
     def build(self) -> Array:
         return total(part.build() for part in self.parts)
@@ -55,7 +64,7 @@ def parts_of(form: Form) -> tuple[Form, ...]:
 
 
 def total(arrays: Iterable[Array]) -> Array:
-    return np.asarray(functools.reduce(np.add, arrays))
+    return stored(functools.reduce(np.add, arrays))
 
 
 def settle(form: Form) -> Form:

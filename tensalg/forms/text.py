@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..backends.adapted import native
 from .base import Form, is_indexed
 from .dense import Dense
 from .multiply import reads_samples
@@ -16,6 +17,10 @@ def describe(form: Form) -> str:
         return as_text(form.expression)
     kind = "exact" if form.exact else str(form.dtype)
     shown = isinstance(form, Dense) or (form.size <= SHOWN_ENTRIES and not reads_samples(form))
+    if library := form.library:
+        if shown:
+            return f"Tensor({native(form.build())!r})"
+        kind = f"{library.name} {kind}"
     if not shown or not form.size:
         return f"<Tensor of shape {form.shape}, {kind}, {form.name}>"
     entries = np.array2string(

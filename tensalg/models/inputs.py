@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from ..moments.chunks import Chunks, is_dask
 from ..moments.samples import Samples
 
 Fitted = TypeVar("Fitted", bound=BaseEstimator)
@@ -22,6 +23,14 @@ def read_matrix(
     estimator: BaseEstimator, X: Any, least: int = 1, fitted: bool = False, sparse: bool = False
 ) -> Any:
     """Check all of X but its values. Unlike validate_data, a failure leaves the estimator alone."""
+    if is_dask(X):
+        # scikit-learn would compute it whole, so it sees a stand-in of the same shape and type.
+        chunks = Chunks(X)
+        stand_in = np.broadcast_to(np.zeros((), chunks.dtype), chunks.shape)
+        check_array(stand_in, ensure_all_finite=False, ensure_min_samples=least)
+        if fitted:
+            validate_data(estimator, stand_in, reset=False, skip_check_array=True)
+        return chunks
     array = check_array(
         X,
         accept_sparse=sparse and "csr",
@@ -44,6 +53,11 @@ def store_fit(estimator: Fitted, X: Any, **attributes: Any) -> Fitted:
     """Set all fitted attributes in one step, so that an interrupt cannot leave half of them."""
     fresh = copy.copy(estimator)
     # Only the names and the number of the columns are read.
+    X = (
+        np.zeros((1, X.shape[1] if np.isfinite(X.shape[1]) else Chunks(X).shape[1]))
+        if is_dask(X)
+        else X
+    )
     validate_data(fresh, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
     estimator.__dict__ = vars(fresh) | attributes
     return estimator

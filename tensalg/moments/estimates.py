@@ -2,7 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..backends import domain_of, full
+from ..backends.adapted import library_of
+from ..backends.libraries import common_library
 from ..backends.numeric import check_finite
 from ..checks import as_integer, check_order
 from ..errors import ShapeError
@@ -26,6 +30,7 @@ def moment(X: Any, order: int) -> Any:
     ----------
     X : shape (n, d)
         One sample in each row. Exact samples, such as lists of integers, give an exact moment.
+        A memory map, a Dask array or an array of another library stays where it is.
     order : int
 
     Returns
@@ -41,7 +46,7 @@ def moment(X: Any, order: int) -> Any:
     order = as_integer(order, "order", minimum=0)
     check_order(order)
     # Only containers of Python objects can be exact, and arrays must not be copied to find out.
-    is_array = hasattr(X, "iloc") or getattr(X, "dtype", object) != object  # noqa: E721
+    is_array = hasattr(X, "iloc") or str(getattr(X, "dtype", "object")) != "object"
     if not is_array and (X := Tensor(X)).is_exact:
         check_sample_shape(X.shape)
         dtype = X.array.dtype
@@ -92,7 +97,12 @@ def cross_moment(
         )
     order = as_integer(order, "order", minimum=0)
     check_order(order)
-    samples, labels = Samples(X), as_form(y, exact=False).dense()
+    samples, labels = Samples(X).as_numpy(), as_form(y, exact=False).dense()
+    if not isinstance(y, list | tuple):
+        common_library([samples.library, library_of(labels)])
+    labels = np.asarray(labels)
+    if samples.library and isinstance(y, list | tuple) and labels.dtype.kind == "f":
+        labels = labels.astype(samples.dtype)
     if labels.ndim > 2 or labels.shape[:1] != (samples.count,):
         raise ShapeError(
             f"X has {samples.count} rows, so y must have shape ({samples.count},) or "

@@ -2,13 +2,17 @@
 
 import copy
 import functools
+import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from operator import add
 from typing import Any, Self
 
 import numpy as np
 
+from .. import progress
 from ..backends.numeric import Array
+from .chunks import Chunks
 
 Merge = Callable[[Any, Any], Any]
 MOST_ROWS = 2**14
@@ -22,7 +26,10 @@ def add_up(left: Any, right: Any) -> Any:
 
 
 class Rows(ABC):
-    """A pass applies a function to each block, and to the block's part of some columns."""
+    """A pass applies a function to each block, and to the block's part of some columns.
+
+    The function may be sent to a Dask worker, so it must not refer to the rows themselves.
+    """
 
     def __init__(self, data: Any, step: int) -> None:
         self._data, self._step = data, step
@@ -33,7 +40,14 @@ class Rows(ABC):
         """Some rows of the data as they are stored, turned into what functions receive."""
 
     def _stored(self, rows: slice | Array) -> Any:
-        return getattr(self._data, "iloc", self._data)[rows]
+        data = getattr(self._data, "iloc", self._data)
+        if (mapping := _shared_mapping(data)) is None:
+            return data[rows]
+        if isinstance(rows, slice):
+            # Pages that were read would otherwise count as this process's memory until the end.
+            mapping.madvise(mmap.MADV_DONTNEED)
+            return data[rows]
+        return np.concatenate([self._stored(slice(None))[p] for p in np.array_split(rows, 256)])
 
     def _ranges(self, most: int = MOST_ROWS) -> list[slice]:
         step, count = min(self._step, most), self._data.shape[0]
@@ -46,13 +60,21 @@ class Rows(ABC):
 
     def take(self, rows: slice | Array) -> Any:
         """Some rows, given as a slice or as ascending positions."""
-        return self._prepared(self._stored(rows))
+        if not isinstance(self._data, Chunks):
+            return self._prepared(self._stored(rows))
+        reader = self._over(None)
+        return _stacked(self._data.take(lambda band, own: reader._over(band).take(own), rows))
 
     def each(
         self, function: Callable[..., Any], *columns: Array, rows: int = MOST_ROWS
     ) -> Iterator[Any]:
         """One pass in this process: the function's result for each block in turn."""
-        return (function(self.take(at), *(c[at] for c in columns)) for at in self._ranges(rows))
+        if isinstance(self._data, Chunks):
+            for band, *own in self._data.fetched(columns):
+                yield from self._over(band).each(function, *own, rows=rows)
+        else:
+            for at in progress.tracked(self._ranges(rows), "pass"):
+                yield function(self.take(at), *(column[at] for column in columns))
 
     def total(
         self,
@@ -62,16 +84,38 @@ class Rows(ABC):
         rows: int = MOST_ROWS,
     ) -> Any:
         """One pass, which merges the results of all blocks."""
-        return functools.reduce(merge, self.each(function, *columns, rows=rows))
+        if not isinstance(self._data, Chunks):
+            with progress.task("tensalg"):
+                return functools.reduce(merge, self.each(function, *columns, rows=rows))
+        reader = self._over(None)
+
+        def work(band: Any, *own: Array) -> Any:
+            return functools.reduce(merge, reader._over(band).each(function, *own, rows=rows))
+
+        return self._data.total(work, columns, merge)
 
     def collect(
         self, function: Callable[..., Array], *columns: Array, rows: int = MOST_ROWS
     ) -> Array:
         """One pass, for a function that gives a result for each row."""
-        parts = self.total(
-            lambda *block: [function(*block)], *columns, merge=list.__iadd__, rows=rows
-        )
-        return np.concatenate(parts)
+        return np.concatenate(self.total(lambda *b: [function(*b)], *columns, merge=add, rows=rows))
+
+
+def _stacked(blocks: list[Any]) -> Any:
+    if isinstance(blocks[0], np.ndarray):
+        return np.concatenate(blocks)
+    import scipy.sparse
+
+    return scipy.sparse.vstack(blocks, format="csr")
+
+
+def _shared_mapping(data: Any) -> mmap.mmap | None:
+    """The map behind an array, if its pages can be dropped without losing changes."""
+    while isinstance(data, np.ndarray):
+        if isinstance(data, np.memmap) and isinstance(data.base, mmap.mmap):
+            return data.base if data.mode != "c" and hasattr(mmap, "MADV_DONTNEED") else None
+        data = data.base
+    return None
 
 
 def some_rows(n: int, most: int, rng: np.random.Generator) -> Array | slice:

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.adapted import Adapted, library_of
+from ..backends.libraries import Library, is_library_array
 from ..backends.numeric import Array, check_finite, working_dtype
 from ..backends.reading import as_array
 from ..errors import ShapeError
 from ..forms.promotion import as_form
-from ..tensor import Tensor
+from .chunks import Chunks, is_dask
 from .rows import Rows
 
 BLOCK_ENTRIES = 2**18
@@ -21,24 +23,45 @@ class Samples(Rows):
     """A matrix with one sample in each row. Blocks come out in double precision."""
 
     def __init__(self, X: Any) -> None:
-        if hasattr(X, "tocsr"):
+        if is_dask(X):
+            X = Chunks(X)
+        elif hasattr(X, "tocsr"):
             X = X.tocsr()
-        elif not (hasattr(X, "iloc") or (isinstance(X, np.ndarray) and not X.dtype.hasobject)):
+        elif is_library_array(X):
+            X = Adapted(X)
+        elif not (hasattr(X, "iloc") or (isinstance(X, np.ndarray | Chunks) and X.dtype != "O")):
             X = as_form(X, exact=False).dense()
         check_sample_shape(X.shape)
         # Wide data still gets enough rows to keep the matrix products efficient.
         width = X.shape[1]
         super().__init__(X, max(BLOCK_ENTRIES // width, min(1024, 8 * BLOCK_ENTRIES // width), 1))
         self._change: tuple[Array, Array] | None = None
-        self.dtype: np.dtype = np.dtype(np.float32)
-        for rows in self._ranges():
+        self._as_numpy = False
+        # Chunks may be dear to make, so they are checked as they are read, and not in a pass now.
+        self._is_checked = not isinstance(X, Chunks)
+        self.dtype: np.dtype = np.dtype(np.float32) if self._is_checked else working_dtype(X.dtype)
+        for rows in self._ranges() if self._is_checked else ():
             block = _as_floats(self._stored(rows))
             check_finite(block, "X")
             self.dtype = np.result_type(self.dtype, block.dtype)
 
+    @property
+    def library(self) -> Library | None:
+        return library_of(self._data)
+
     def _prepared(self, block: Any) -> Array:
-        block = _as_floats(block).astype(np.result_type(self.dtype, float), copy=False)
+        block = _as_floats(block)
+        if not self._is_checked:
+            check_finite(block, "X")
+        block = np.asarray(block) if self._as_numpy else block
+        block = block.astype(np.result_type(self.dtype, float), copy=False)
         return block if self._change is None else (block - self._change[0]) @ self._change[1]
+
+    def as_numpy(self) -> "Samples":
+        """The same samples, whose blocks leave their library as they are read."""
+        other = copy.copy(self)
+        other._as_numpy = True
+        return other
 
     def transformed(self, shift: Array, matrix: Array) -> "Samples":
         """The samples (x − shift) @ matrix, computed as they are read unless they are few."""
@@ -56,7 +79,7 @@ class Samples(Rows):
 def _as_floats(stored: Any) -> Array:
     block = as_array(stored)
     if block.dtype.kind not in "fc":
-        return Tensor(block, exact=False).array
+        return as_form(block, exact=False).dense()
     return block.astype(working_dtype(block.dtype), copy=False)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..backends.libraries import Library
 from ..backends.numeric import Array
 from ..forms.base import Form
 from ..forms.cp import CP
@@ -24,6 +25,10 @@ class BlockForms:
     samples: Samples
     make: Callable[..., Form]
     columns: tuple[Array, ...] = ()
+
+    @property
+    def library(self) -> Library | None:
+        return self.samples.library
 
     def total(self, function: Callable[[Form], Array]) -> Array:
         make = self.make  # a worker must be sent this alone, and not the samples too

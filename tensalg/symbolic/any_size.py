@@ -16,7 +16,7 @@ from ..checks import as_integer, check_size, is_symbolic
 from ..errors import ShapeError, TensalgWarning
 from ..forms.base import Form
 from ..forms.indexed import Indexed
-from ..forms.promotion import as_form
+from ..forms.promotion import as_form, as_numbers
 from ..indexed.functions import Slot
 from ..indexed.symbols import Named, as_named, check_distinct_names, named
 from ..indexed.terms import Expression, Fixed, Size
@@ -149,7 +149,7 @@ def _missing(expression: Expression, heads: list[Named], given: list[Any]) -> se
 
 
 def _read_tensor(head: Named, value: Any) -> Array:
-    array, order = as_form(value, exact=False).dense(), len(head.sizes)
+    array, order = as_numbers(value), len(head.sizes)
     if array.ndim < order:
         raise ShapeError(
             f"{head.name} has the shape {head.sizes}, so its values need at least {order} axes, "

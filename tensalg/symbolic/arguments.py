@@ -10,7 +10,7 @@ import sympy
 from ..backends import exact
 from ..backends.numeric import Array, tolerance
 from ..errors import ShapeError, TensalgWarning
-from ..forms.promotion import as_form
+from ..forms.promotion import as_form, as_numbers
 
 
 def read_symbols(arg: Any) -> Array:
@@ -63,7 +63,7 @@ def matched(groups: list[Array], values: tuple[Any, ...]) -> list[tuple[Array, A
 
 
 def read_values(group: Array, value: Any, number: int) -> Array:
-    array = as_form(value, exact=False).dense()
+    array = as_numbers(value)
     if group.shape == (1,) and array.ndim < 2 and array.shape != (1,):
         array = array[..., None]
     if array.ndim < group.ndim or array.shape[array.ndim - group.ndim :] != group.shape:

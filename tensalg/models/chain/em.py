@@ -9,6 +9,7 @@ import math
 import numpy as np
 import scipy.sparse
 
+from ... import progress
 from .moments import Chain
 
 _PIECE = 200
@@ -59,10 +60,11 @@ class Pieces:
         return float(np.log(scales).mean()), counts
 
 
+@progress.task("SpectralHMM")
 def refine(chain: Chain, symbols: np.ndarray, lengths: np.ndarray) -> tuple[Chain, bool]:
     """The chain after EM, and whether the likelihood settled."""
     pieces, shares, score = Pieces(symbols, lengths), chain.start, -math.inf
-    for _ in range(_MOST_STEPS):
+    for _ in progress.tracked(range(_MOST_STEPS), "Baum-Welch"):
         previous, (score, counts) = score, pieces.statistics(chain, shares)
         shares = _normalised(counts.emissions.sum(axis=1))
         # One sequence says next to nothing about its start; with several, the shares count as one.

@@ -120,12 +120,21 @@ class SpectralHMM(BaseEstimator):
         )
         return self
 
+    def score(self, X: ArrayLike, lengths: ArrayLike | None = None) -> float:
+        """The log-likelihood of sequences, given as in `fit`. This needs hmmlearn."""
+        model, symbols = self.to_hmmlearn(), _whole_numbers(X, "X")
+        sizes = _read_lengths(lengths, len(symbols))
+        if symbols.max() >= model.n_features:
+            return -np.inf
+        return float(model.score(symbols[:, None], sizes))
+
     def to_hmmlearn(self) -> Any:
         """A copy as hmmlearn's ``CategoricalHMM``, to decode, score, sample or train further."""
         check_is_fitted(self)
         k, size = self.emissionprob_.shape
+        seed = int(as_generator(self.random_state).integers(2**32))
         hmm = optional_module("hmmlearn.hmm", "to_hmmlearn")
-        model = hmm.CategoricalHMM(k, n_features=size, init_params="")
+        model = hmm.CategoricalHMM(k, n_features=size, init_params="", random_state=seed)
         for name in ("startprob_", "transmat_", "emissionprob_"):
             setattr(model, name, getattr(self, name).copy())
         return model
@@ -142,8 +151,9 @@ def _softened(rows: np.ndarray, background: np.ndarray) -> np.ndarray:
 
 
 def _whole_numbers(data: Any, name: str) -> np.ndarray:
-    values = np.asarray(data)
-    if values.ndim not in (1, 2) or values.size != len(values):
+    is_nested = isinstance(data, list | tuple) and len(data) > 0 and np.size(data[0]) > 1
+    values = np.asarray(data, dtype=object if is_nested else None)
+    if is_nested or values.ndim not in (1, 2) or values.size != len(values):
         raise ShapeError(
             f"{name} must be one column, not of shape {values.shape}. Join several sequences end "
             "to end, and pass their lengths."

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ... import progress
 from ...checks import Seed, as_generator, as_integer, check_size
 from ...densities import Gaussian, Mixture
 from ...errors import TensalgWarning
@@ -24,6 +25,7 @@ from .moves import search
 # Up to this residual, the third moment is that of a spherical mixture, and EM starts at its goal.
 _TRUSTED_RESIDUAL = 0.15
 _ROWS_AT_HAND, _ROWS_PER_COMPONENT = 10_000, 300
+_LEAST_ROWS = 5
 _MOST_PASSES, _TOLERANCE = 20, 3e-4
 
 
@@ -57,7 +59,8 @@ class SpectralGaussianMixture(DensityMixin, BaseEstimator):
     Warns
     -----
     TensalgWarning
-        If the spectrum supports fewer than k components, or EM does not settle.
+        If the spectrum supports fewer than k components, one has very few rows, or EM does not
+        settle.
 
     Examples
     --------
@@ -88,10 +91,17 @@ class SpectralGaussianMixture(DensityMixin, BaseEstimator):
         refine, rng = as_flag(self.refine, "refine"), as_generator(self.random_state)
         samples = read_samples(self, X, least=2)
         _check_identifiable(k, samples)
-        covariance = covariance_of(samples)
-        frame, found = covariance.frame, estimate(samples, covariance, k, rng)
-        fit = _refined(samples, frame, found, rng) if refine else Climb(found.components, 0, True)
+        with progress.task("SpectralGaussianMixture"):
+            covariance = covariance_of(samples)
+            frame, found = covariance.frame, estimate(samples, covariance, k, rng)
+            fit = Climb(found.components, -math.inf, converged=True)
+            fit = _refined(samples, frame, found, rng) if refine else fit
         doubts = spectrum_doubts(found.supported, k, refine)
+        if k > 1 and (least := fit.components.weights.min() * samples.count) < _LEAST_ROWS:
+            doubts.append(
+                f"A component rests on about {least:.0f} of the rows, so it may be an outlier or "
+                "noise. Remove outliers, or use fewer components."
+            )
         if not fit.converged:
             doubts.append(
                 f"EM had not settled after {_MOST_PASSES} passes. The components may overlap "
@@ -161,20 +171,22 @@ class SpectralGaussianMixture(DensityMixin, BaseEstimator):
         samples, posteriors = self._read(X), self._posteriors(slice(None))
         return samples.collect(lambda block: posteriors(block)[1], rows=BLOCK_ROWS)
 
-    def _likelihood(self, X: ArrayLike) -> tuple[float, int]:
-        samples, posteriors = self._read(X), self._posteriors(slice(None))
+    def _likelihood(self, X: ArrayLike, all_columns: bool) -> tuple[float, int]:
+        samples = self._read(X)
+        posteriors = self._posteriors(slice(None) if all_columns else self._varying)
         total = samples.total(lambda block: posteriors(block)[1].sum(), rows=BLOCK_ROWS)
         return float(total), samples.count
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """The mean log density of the rows of X."""
-        total, count = self._likelihood(X)
+        total, count = self._likelihood(X, all_columns=True)
         return total / count
 
     def bic(self, X: ArrayLike) -> float:
-        """The Bayesian information criterion on X, as in scikit-learn: lower is better."""
-        total, count = self._likelihood(X)
-        return -2 * total + (self.means_.size + 2 * len(self.weights_) - 1) * math.log(count)
+        """The Bayesian information criterion on X, without constant columns. Lower is better."""
+        total, count = self._likelihood(X, all_columns=False)
+        parameters = self.means_[:, self._varying].size + 2 * len(self.weights_) - 1
+        return -2 * total + parameters * math.log(count)
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Draw rows, of shape (n_samples, d), with `random_state`; and each row's component."""

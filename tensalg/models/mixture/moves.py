@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ... import progress
 from .em import Climb, Components, climb, squared_norms
 
 _STEPS, _TOLERANCE = 100, 1e-4
@@ -19,7 +20,7 @@ def search(start: Components, points: np.ndarray, rng: np.random.Generator) -> C
         return components.statistics(points, squares)
 
     best = climb(start, statistics, _STEPS, _TOLERANCE)
-    for _ in range(2 * len(start.weights) - 2):
+    for _ in progress.tracked(range(2 * len(start.weights) - 2), "search"):
         for moved in _moves(best.components, points, squares, rng):
             trial = climb(moved, statistics, _STEPS, _TOLERANCE, rival=best.score)
             if trial.score > best.score + 10 * _TOLERANCE:

@@ -1,28 +1,31 @@
 """The loss of a network, with its gradient and curvature in `Network.parameters`."""
 
+from functools import partial
+
 import numpy as np
 
 from .data import BLOCK_ROWS, Data
 from .network import Network
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a step too far shows as an infinite loss
+def _sums(network: Network, X: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+    activation, a2, arguments = network.activation, network.a2, network.arguments(X)
+    hidden = activation.value(arguments)
+    errors = network.output(X, hidden) - y.T
+    weighted = activation.slope(arguments, hidden)
+    weighted *= a2 @ errors if len(errors) > 1 else a2 * errors
+    if network.linear.size:
+        weighted = np.vstack([weighted, errors])
+    ones = np.ones(len(X))
+    products = [np.vdot(errors, errors), weighted @ X, weighted @ ones]
+    return [*products, hidden @ errors.T, errors @ ones]
+
+
 def loss_and_gradient(network: Network, data: Data, alpha: float) -> tuple[float, np.ndarray]:
     """The mean squared error, summed over the outputs, plus the ridge penalty."""
-    raw, activation, a2 = network.before(data.standardizer), network.activation, network.a2
-
-    @np.errstate(over="ignore", invalid="ignore")  # a step too far shows as an infinite loss
-    def sums(X: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
-        arguments = raw.arguments(X)
-        hidden = activation.value(arguments)
-        errors = raw.output(X, hidden) - y.T
-        weighted = activation.slope(arguments, hidden)
-        weighted *= a2 @ errors if len(errors) > 1 else a2 * errors
-        if raw.linear.size:
-            weighted = np.vstack([weighted, errors])
-        ones = np.ones(len(X))
-        products = [np.vdot(errors, errors), weighted @ X, weighted @ ones]
-        return [*products, hidden @ errors.T, errors @ ones]
-
+    sums = partial(_sums, network.before(data.standardizer))
+    activation, a2 = network.activation, network.a2
     loss, along_x, along_one, a2_part, b2_part = (part / len(data.y) for part in data.total(sums))
     if not np.isfinite(loss + along_one.sum()):
         return np.inf, np.zeros(len(network.parameters()))

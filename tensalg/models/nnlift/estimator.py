@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from ... import progress
 from ...activations import formula_of, read_activation
 from ...backends.numeric import check_finite
 from ...checks import Seed, as_generator, as_integer, as_non_negative
@@ -159,11 +160,12 @@ class NNLift(RegressorMixin, BaseEstimator):
         kept = max(_ROWS_AT_HAND, ROWS_PER_PARAMETER * parameters)
         data = Data.of(samples, standardizer, target, density, kept, rng)
         trainer = Trainer(data, activation, alpha, rng)
-        result = trainer.train(k, refine=refine, fourier=self.bias == "fourier")
+        with progress.task("NNLift"):
+            result = trainer.train(k, refine=refine, fourier=self.bias == "fourier")
         for doubt in result.doubts:
             warnings.warn(doubt, TensalgWarning, stacklevel=2)
 
-        network = result.network.before(standardizer)
+        network = result.network.before(standardizer).with_fixed_signs()
         return store_fit(
             self,
             X,

@@ -79,6 +79,17 @@ class Network:
         """With each unit's argument multiplied by its factor."""
         return replace(self, A1=self.A1 * factors, b1=self.b1 * factors)
 
+    def with_fixed_signs(self) -> "Network":
+        """The same function, with each unit's largest weight positive if the sign is free."""
+        if not (self.activation.reversible and self.A1.size):
+            return self
+        t, C = np.array([-0.7, 0.3, 1.1]), self.C.copy()
+        sign, offset = np.polyfit(self.activation.value(t), self.activation.value(-t), 1)
+        flips = self.A1[abs(self.A1).argmax(axis=0), range(self.width)] < 0
+        C[self.width] += offset * self.a2[flips].sum(axis=0)
+        C[: self.width][flips] *= np.sign(sign)
+        return replace(self.rescaled(1 - 2 * flips), C=C)
+
     def normalized(self) -> "Network":
         """The same function, with columns of unit length if the activation leaves scale free."""
         if self.activation.degree is None:

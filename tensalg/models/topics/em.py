@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import digamma, gammaln
 
+from ... import progress
 from ...moments.rows import some_rows
 from ..spectral import softmax
 from .counts import Documents
@@ -65,7 +66,7 @@ def refine(
     most = max(_DOCUMENTS_AT_HAND, _DOCUMENTS_PER_TOPIC * len(weights))
     ratios = Ratios(documents.take(some_rows(documents.count, most, rng)))
     shares = _fitted_shares(ratios, weights, topics, alpha0, _FROZEN_SWEEPS)
-    for _ in range(_SWEEPS):
+    for _ in progress.tracked(range(_SWEEPS), "EM"):
         shares, sums = _sweep(ratios, shares, weights, topics, alpha0)
         weights, topics = _maximised(sums, used)
     for _ in range(_PASSES if documents.count > most else 0):

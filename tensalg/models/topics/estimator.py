@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +11,14 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ... import progress
 from ...checks import Seed, as_generator, as_integer, as_non_negative
 from ...errors import ShapeError, TensalgWarning
 from ..inputs import as_flag, read_matrix, store_fit
 from ..spectral import jittered, spectrum_doubts
 from . import em
 from .counts import Documents, check_counts
-from .moments import estimate, totals_of
+from .moments import Estimate, estimate, totals_of
 
 # EM cannot revive a zero, so this share of each topic is the corpus's own frequencies.
 _BACKGROUND = 0.01
@@ -94,32 +95,19 @@ class SpectralLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         k = as_integer(self.n_components, "n_components", minimum=1)
         alpha0, refine = as_non_negative(self.alpha0, "alpha0"), as_flag(self.refine, "refine")
         rng = as_generator(self.random_state)
+        if isinstance(X, Collection) and _begins_with_text(X):
+            raise ValueError("X holds text, but must hold counts of words. Use CountVectorizer.")
         documents = Documents(read_matrix(self, X, sparse=True))
-        totals = totals_of(documents)
-        used = totals.counts > 0
-        if k > min(used.sum(), documents.count):
-            raise ValueError(
-                f"{documents.count} documents over {used.sum()} distinct words cannot identify "
-                f"n_components={k} topics. Use at most {min(used.sum(), documents.count)}."
-            )
-        found = estimate(documents, totals, k, alpha0, rng)
-        weights, topics = found.weights, found.topics
-        if refine:
-            topics = (1 - _BACKGROUND) * topics + _BACKGROUND * totals.counts / totals.counts.sum()
-            columns = np.ascontiguousarray(jittered(topics, found.distinct, rng).T)
-            weights, columns = em.refine(
-                documents, used, weights, columns.clip(_LEAST_PROBABILITY), alpha0, rng
-            )
-            topics = columns.T
+        found = _estimated(documents, k, alpha0, refine, rng)
         for doubt in spectrum_doubts(found.supported, k, refine):
             warnings.warn(doubt, TensalgWarning, stacklevel=2)
-        ranked = np.argsort(-weights, stable=True)
+        ranked = np.argsort(-found.weights, stable=True)
         return store_fit(
             self,
             X,
-            components_=topics[ranked],
-            weights_=weights[ranked],
-            alpha_=alpha0 * weights[ranked],
+            components_=found.topics[ranked],
+            weights_=found.weights[ranked],
+            alpha_=alpha0 * found.weights[ranked],
             spectrum_=found.spectrum,
             _n_features_out=k,
         )
@@ -165,7 +153,7 @@ class SpectralLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             How many for each topic.
         vocabulary : sequence of shape (words,), optional
             The word of each column, as from ``vectorizer.get_feature_names_out()``. By default,
-            the names of a DataFrame's columns, or else their positions.
+            a DataFrame's column names if they are text, or else their positions.
         """
         check_is_fitted(self)
         count, size = as_integer(count, "count", minimum=1), self.components_.shape[1]
@@ -185,3 +173,27 @@ class SpectralLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         # This is scikit-learn's only way to say that entries are whole numbers.
         tags.input_tags.categorical = True
         return tags
+
+
+def _begins_with_text(rows: Any) -> bool:
+    return getattr(rows, "ndim", 1) == 1 and isinstance(next(iter(rows), None), str)
+
+
+@progress.task("SpectralLDA")
+def _estimated(
+    documents: Documents, k: int, alpha0: float, refine: bool, rng: np.random.Generator
+) -> Estimate:
+    totals = totals_of(documents)
+    used = totals.counts > 0
+    if k > (most := min(used.sum(), documents.count)):
+        raise ValueError(
+            f"{documents.count} documents over {used.sum()} distinct words cannot identify "
+            f"n_components={k} topics. Use at most {most}."
+        )
+    found = estimate(documents, totals, k, alpha0, rng)
+    if not refine:
+        return found
+    topics = (1 - _BACKGROUND) * found.topics + _BACKGROUND * totals.counts / totals.counts.sum()
+    start = np.ascontiguousarray(jittered(topics, found.distinct, rng).T).clip(_LEAST_PROBABILITY)
+    weights, columns = em.refine(documents, used, found.weights, start, alpha0, rng)
+    return found._replace(weights=weights, topics=columns.T)

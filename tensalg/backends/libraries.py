@@ -1,0 +1,91 @@
+"""Array libraries other than NumPy, reached through array-api-compat."""
+
+import functools
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_NAMES = {"torch": "PyTorch", "jax": "JAX", "cupy": "CuPy"}
+_SINGLE = {"float64": "float32", "complex128": "complex64"}
+_KINDS = {"bool": "bool", "integral": "int64", "real floating": "float32"}
+
+
+def is_library_array(data: Any) -> bool:
+    if isinstance(data, np.ndarray | np.generic | list | int | float):
+        return False
+    if not (hasattr(data, "__array_namespace__") or hasattr(data, "__dlpack__")):
+        return False
+    import array_api_compat
+
+    return array_api_compat.is_array_api_obj(data) and not array_api_compat.is_dask_array(data)
+
+
+class Library(NamedTuple):
+    """Where an array lives. The device is None while JAX traces a function."""
+
+    xp: Any
+    device: Any
+
+    @classmethod
+    def of(cls, array: Any) -> "Library":
+        import array_api_compat
+
+        return cls(array_api_compat.array_namespace(array), array_api_compat.device(array))
+
+    @property
+    def name(self) -> str:
+        package = self.xp.__name__.removeprefix("array_api_compat.").partition(".")[0]
+        return _NAMES.get(package, package)
+
+    def own_type(self, dtype: np.dtype) -> Any:
+        """The library's type for a NumPy type, in single precision if it has no double."""
+        name = dtype.name
+        if dtype.kind in "fc" and name not in self._types():
+            name = _SINGLE[name]
+        return getattr(self.xp, name)
+
+    def _types(self) -> dict[str, Any]:
+        # JAX can switch double precision on at any time.
+        jax = sys.modules.get("jax")
+        return _types_of(self, jax and jax.config.jax_enable_x64)
+
+    def numpy_type(self, own: Any) -> np.dtype:
+        """The NumPy type that stands for one of the library's. Half precision counts as single."""
+        for name in ("float64", "float32", "complex128", "complex64"):
+            if own == getattr(self.xp, name):
+                return np.dtype(name)
+        return np.dtype(next(name for kind, name in _KINDS.items() if self.xp.isdtype(own, kind)))
+
+    def upload(self, array: np.ndarray) -> Any:
+        own = self.own_type(array.dtype) if array.dtype.kind in "fc" else None
+        return self.xp.asarray(np.array(array, order="C"), dtype=own, device=self.device)
+
+
+@functools.cache
+def _types_of(library: Library, _setting: Any) -> dict[str, Any]:
+    return library.xp.__array_namespace_info__().dtypes(device=library.device)
+
+
+def download(array: Any) -> np.ndarray:
+    if hasattr(array, "detach"):
+        return array.numpy(force=True)
+    return array.get() if hasattr(array, "get") else np.from_dlpack(array, device="cpu")
+
+
+def common_library(libraries: list[Library | None]) -> Library | None:
+    """The one library of some arrays, where None stands for NumPy."""
+    names = list(dict.fromkeys(library.name if library else "NumPy" for library in libraries))
+    if len(names) > 1:
+        raise TypeError(
+            f"Cannot mix arrays of {names[0]} and {names[1]}. Convert one to the other's library "
+            "first; np.asarray(T) gives any Tensor as NumPy, and plain lists suit every library."
+        )
+    placed = [library for library in libraries if library and library.device is not None]
+    for other in placed:
+        if other.device != placed[0].device:
+            raise TypeError(
+                f"Cannot mix arrays on the devices {placed[0].device} and {other.device}. Move one "
+                "of them first."
+            )
+    return next(iter(placed or libraries), None)

@@ -1,0 +1,124 @@
+"""Passes over a Dask array: a task for each band of rows, and a fixed tree that merges them."""
+
+import functools
+import itertools
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import progress
+from ..backends.numeric import Array
+
+# A band that is put together from several chunks is kept below this size.
+_BAND_BYTES = 2**27
+_FAN_IN = 8
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "__dask_graph__")
+
+
+class Chunks:
+    """A Dask matrix, as bands of whole rows."""
+
+    def __init__(self, array: Any) -> None:
+        array = array.to_dask_array() if hasattr(array, "to_dask_array") else array
+        if np.isnan(array.shape).any():
+            array = array.copy().compute_chunk_sizes()
+        self.shape, self.dtype = array.shape, array.dtype
+        if array.ndim != 2 or not all(array.shape):
+            return  # callers refuse these by their shape
+        if len(array.chunks[1]) > 1 and isinstance(array._meta, np.ndarray):
+            most = max(_BAND_BYTES // (array.shape[1] * array.dtype.itemsize), 1)
+            cuts = [min(most, n - at) for n in array.chunks[0] for at in range(0, n, most)]
+            array = array.rechunk({0: tuple(cuts)}) if max(array.chunks[0]) > most else array
+        ends = list(itertools.accumulate(array.chunks[0], initial=0))
+        bands = zip(map(slice, ends, ends[1:]), array.to_delayed().tolist(), strict=True)
+        self._bands = [(rows, pieces) for rows, pieces in bands if rows.stop > rows.start]
+
+    def total(self, work: Callable[..., Any], columns: Sequence[Array], merge: Any) -> Any:
+        """Merge `work(band, *its part of the columns)` over all bands."""
+        jobs = [(pieces, [column[rows] for column in columns]) for rows, pieces in self._bands]
+        return _computed(work, jobs, merge)
+
+    def take(self, work: Callable[[Any, Array], Any], rows: slice | Array) -> list[Any]:
+        """`work(band, positions in it)` for the bands that hold any of these ascending rows."""
+        wanted = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
+        parts = np.split(wanted, wanted.searchsorted([at.start for at, _ in self._bands[1:]]))
+        pairs = zip(self._bands, parts, strict=True)
+        jobs = [(pieces, [own - at.start]) for (at, pieces), own in pairs if own.size]
+        return _computed(lambda band, own: [work(band, own)], jobs, list.__add__)
+
+    def fetched(self, columns: Sequence[Array]) -> Iterator[list[Any]]:
+        """Each band in this process, with its part of the columns."""
+        import dask
+
+        for rows, pieces in self._bands:
+            yield [_joined(dask.compute(*pieces)), *(column[rows] for column in columns)]
+
+
+def _joined(pieces: Sequence[Any]) -> Any:
+    if hasattr(pieces[0], "tocsr"):
+        import scipy.sparse
+
+        return pieces[0].tocsr() if len(pieces) == 1 else scipy.sparse.hstack(pieces, format="csr")
+    if len(pieces) == 1:
+        return pieces[0]
+    return (np.ma.hstack if any(map(np.ma.isMA, pieces)) else np.hstack)(pieces)
+
+
+def _run(work: Callable[..., Any], arguments: list[Array], *pieces: Any) -> Any:
+    return work(_joined(pieces), *arguments)
+
+
+def _merged(merge: Callable[[Any, Any], Any], *parts: Any) -> Any:
+    return functools.reduce(merge, parts)
+
+
+def _computed(work: Callable[..., Any], jobs: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
+    from dask.delayed import delayed
+
+    def constant(value: Any) -> Any:
+        # A name and a closure spare Dask from hashing and searching the value.
+        return delayed(lambda: value, name=f"constant-{uuid.uuid4().hex}")()
+
+    shared, run, merged = constant(work), delayed(_run), delayed(functools.partial(_merged, merge))
+    level = leaves = [
+        run(shared, constant(arguments) if arguments else (), *pieces) for pieces, arguments in jobs
+    ]
+    while len(level) > 1:
+        level = [merged(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
+    with progress.task("tensalg"):
+        return _watched(level[0], leaves)
+
+
+def _watched(total: Any, leaves: list[Any]) -> Any:
+    """Compute on whichever scheduler is active, and count the leaves as they finish."""
+    import dask.base
+    import dask.callbacks
+
+    step = progress.counter("pass", len(leaves))
+    client: Any = getattr(dask.base.get_scheduler(), "__self__", None)
+    if not hasattr(client, "gather"):
+        keys = {leaf.key for leaf in leaves}
+        with dask.callbacks.Callback(posttask=lambda key, *_: step() if key in keys else None):
+            return total.compute(optimize_graph=False)
+    from distributed import as_completed
+
+    # Futures of the leaves themselves would keep every partial sum alive.
+    markers = [dask.delayed(id)(leaf) for leaf in leaves]
+    # Labels travel with the graph by design, which the manual says.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        futures = client.compute([total, *markers], optimize_graph=False)
+    try:
+        for future in as_completed(futures[1:], loop=client.loop):
+            if future.status == "error":
+                break
+            step()
+        return futures[0].result()
+    finally:
+        # A traceback would hold on to them, and the cluster would work on after an interrupt.
+        for future in futures:
+            future.release()

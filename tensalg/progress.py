@@ -1,0 +1,91 @@
+"""One progress bar for a long computation, which shows the loop that is running."""
+
+import contextlib
+import threading
+import time
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+QUIET_SECONDS = 3.0
+
+
+@dataclass(slots=True)
+class Settings:
+    """Options for the whole process. Assign to change one.
+
+    Attributes
+    ----------
+    progress : bool
+        Whether work that has taken three seconds shows a progress bar. True at first.
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.settings.progress
+    True
+    """
+
+    progress: bool = True
+
+
+settings = Settings()
+
+
+@dataclass
+class _Task:
+    title: str
+    start: float = field(default_factory=time.monotonic)
+    passes: int = 0
+    bar: Any = None
+
+    def show(self, stage: str, done: int, total: int) -> None:
+        if self.bar is None:
+            if time.monotonic() - self.start < QUIET_SECONDS:
+                return
+            with warnings.catch_warnings():
+                # In a notebook without widgets tqdm warns, and then draws a good bar of text.
+                warnings.simplefilter("ignore")
+                from tqdm.auto import tqdm
+            layout = "{l_bar}{bar}| {elapsed}"
+            self.bar = tqdm(desc=self.title, total=1, leave=False, miniters=0, bar_format=layout)
+        self.bar.set_description_str(f"{self.title}, {stage}", refresh=False)
+        self.bar.n = done / total
+        self.bar.update(0)
+
+
+_current = threading.local()
+
+
+@contextlib.contextmanager
+def task(title: str) -> Iterator[None]:
+    """Loops within share one bar. Also a decorator; only the outermost task counts."""
+    if not settings.progress or getattr(_current, "task", None):
+        yield
+        return
+    _current.task = own = _Task(title)
+    try:
+        yield
+    finally:
+        _current.task = None
+        if own.bar is not None:
+            own.bar.close()
+
+
+def counter(name: str, total: int) -> Callable[[], None]:
+    """Begin a loop, and return the function to call after each of its steps."""
+    own, steps = getattr(_current, "task", None), iter(range(1, total + 1))
+    if own is None:
+        return lambda: None
+    own.passes += name == "pass"
+    stage = f"{name} {own.passes}" if name == "pass" else name
+    return lambda: own.show(stage, next(steps, total), total)
+
+
+def tracked(items: Collection[Item], name: str) -> Iterator[Item]:
+    step = counter(name, len(items))
+    for item in items:
+        yield item
+        step()
