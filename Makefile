@@ -3,15 +3,19 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 # One thread for each worker, or their matrix products fight over the cores.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+PYTEST := OMP_NUM_THREADS=1 MPLBACKEND=Agg $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 LIBRARIES ?= torch,jax
 
-.PHONY: demo test test-libraries lint docs bench
+.PHONY: demo lab test test-libraries test-install lint docs bench
 # Two installs into one environment must not overlap.
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
 	$(BIN)/python tutorials/quickstart.py
+
+# The settings open the tutorials as notebooks.
+lab: $(VENV)/.installed-lab
+	JUPYTER_CONFIG_PATH="$(CURDIR)/tutorials/.jupyter" $(BIN)/jupyter lab tutorials $(ARGS)
 
 test: $(VENV)/.installed-test
 	$(PYTEST)
@@ -19,6 +23,9 @@ test: $(VENV)/.installed-test
 # PyTorch and JAX are large, so they stay out of `make test`.
 test-libraries: $(VENV)/.installed-libraries
 	TENSALG_TEST_LIBRARIES=$(LIBRARIES) $(PYTEST) tests/test_contract.py tests/test_libraries.py
+
+test-install:
+	PYTHON=$(PYTHON) tests/install.sh
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
@@ -28,7 +35,7 @@ lint: $(VENV)/.installed-lint
 
 # -E reads every page again, so that a second run cannot miss a warning.
 docs: $(VENV)/.installed-docs
-	$(BIN)/python -m sphinx -W --keep-going -E -q -b html docs docs/_build/html
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m sphinx -W --keep-going -E -q -b html docs docs/_build/html
 
 # For example: make bench ARGS="contraction --threads 2"
 bench: $(VENV)/.installed-bench

@@ -1,6 +1,16 @@
 """Sphinx settings. The build uses no network."""
 
+import shutil
+from pathlib import Path
+
 import tensalg
+
+# Sphinx reads only from this folder.
+copies = Path(__file__).parent / "tutorials"
+shutil.rmtree(copies, ignore_errors=True)
+shutil.copytree(
+    copies.parents[1] / "tutorials", copies, ignore=shutil.ignore_patterns(".*", "*.py", "*.ipynb")
+)
 
 project = "tensalg"
 release = tensalg.__version__
@@ -9,6 +19,12 @@ extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
+
+nb_execution_mode = "auto"
+nb_execution_timeout = 300
+nb_execution_raise_on_error = True
+nb_output_stderr = "remove"
+nb_merge_streams = True
 
 # Docstrings give each argument's shape, which says more than its annotation.
 autodoc_typehints = "none"

@@ -11,7 +11,7 @@ from .progress import settings
 from .tensor import I, Tensor
 
 if TYPE_CHECKING:
-    from . import datasets, metrics
+    from . import datasets, metrics, plot
     from .decomposition import Decomposition, decompose, eigenpairs, power_method, whiten
     from .densities import Density, Gaussian, Independent, Mixture, StudentT
     from .models import NNLift, SpectralGaussianMixture, SpectralHMM, SpectralLDA
@@ -42,6 +42,7 @@ _LAZY = {
     "lambdify": "symbolic",
     "metrics": "metrics",
     "moment": "moments",
+    "plot": "plot",
     "power_method": "decomposition",
     "verify": "proofs",
     "whiten": "decomposition",
@@ -82,6 +83,7 @@ __all__ = [
     "metrics",
     "moment",
     "outer",
+    "plot",
     "power_method",
     "settings",
     "symbol",
@@ -96,6 +98,15 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'tensalg' has no attribute {name!r}")
     module = importlib.import_module(f".{_LAZY[name]}", __name__)
     return module if name == _LAZY[name] else getattr(module, name)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Called by ``%load_ext tensalg``."""
+    importlib.import_module(".notation", __name__).load(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    importlib.import_module(".notation", __name__).unload(shell)
 
 
 def __dir__() -> list[str]:

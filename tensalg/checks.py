@@ -16,6 +16,7 @@ Seed = int | np.random.Generator | np.random.RandomState | None
 
 # NumPy stops at 64 axes, and contractions need a few of their own.
 MAX_ORDER = 60
+SLICE_NAMES = ("horizontal", "lateral", "frontal")
 
 
 @dataclass(slots=True)
@@ -105,19 +106,32 @@ def axis_of(mode: Any, order: int) -> int:
     return number - 1
 
 
+def slice_axis(mode: Any, order: int) -> int:
+    """The same for a mode that may be given by the name of its slices."""
+    if not isinstance(mode, str):
+        return axis_of(mode, order)
+    if mode not in SLICE_NAMES or order != 3:
+        raise ValueError(
+            f"Slices are named {', '.join(SLICE_NAMES)}, at order 3 only; got {mode!r} at order "
+            f"{order}. Pass the number of the mode."
+        )
+    return SLICE_NAMES.index(mode)
+
+
 def as_generator(seed: Seed) -> np.random.Generator:
     if isinstance(seed, np.random.RandomState):
         return np.random.default_rng(seed.randint(2**32, size=4, dtype=np.uint32))
     return np.random.default_rng(seed)
 
 
-def optional_module(name: str, purpose: str) -> Any:
+def optional_module(name: str, purpose: str, extra: str = "") -> Any:
     """Import from a package that tensalg does not install."""
     try:
         return importlib.import_module(name)
     except ImportError as error:
         package = name.partition(".")[0]
-        raise ImportError(f"{purpose} needs {package}: pip install {package}") from error
+        other = f""" (or, in tensalg's clone, pip install ".[{extra}]")""" if extra else ""
+        raise ImportError(f"{purpose} needs {package}: pip install {package}{other}") from error
 
 
 def as_non_negative(value: Any, name: str) -> float:

@@ -12,16 +12,15 @@ from .backends import exact_domain, full
 from .backends.adapted import native
 from .backends.numeric import Array, check_finite
 from .backends.reading import is_tensor_like
-from .checks import as_integer, axis_of, check_order, is_symbolic
+from .checks import as_integer, axis_of, check_order, is_symbolic, slice_axis
+from .display.html import as_html
+from .display.text import describe
 from .errors import DivisionError, ShapeError
 from .forms import entrywise, measure, modes, multiply, norms
 from .forms.base import Form, is_indexed
 from .forms.dense import Dense
 from .forms.promotion import as_form, unify
 from .forms.sum import add, settle
-from .forms.text import describe
-
-SLICE_NAMES = ("horizontal", "lateral", "frontal")
 
 
 class Identity:
@@ -197,7 +196,17 @@ class Tensor:
         return self._form.latex() if is_indexed(self._form) else printer._print(self.to_sympy())
 
     def _repr_latex_(self) -> str | None:
-        return f"${self._form.latex()}$" if is_indexed(self._form) else None
+        if is_indexed(self._form):
+            return f"$\\displaystyle {self._form.latex()}$"
+        if not self.is_exact:
+            return None
+        from .display.latex import as_latex
+
+        return f"$\\displaystyle {as_latex(self._form)}$"
+
+    def _repr_html_(self) -> str | None:
+        # A notebook prefers HTML, which would hide the LaTeX.
+        return None if self.is_exact else as_html(self._form)
 
     def multilinear(self, *operands: Any) -> Any:
         """Contract every mode with its own operand; ``T(B, C, D)`` is the same.
@@ -299,14 +308,7 @@ class Tensor:
         >>> Tensor([[[1, 2], [3, 4]]]).slices("frontal")
         [Tensor([[1, 3]]), Tensor([[2, 4]])]
         """
-        if isinstance(mode, str):
-            if mode not in SLICE_NAMES or self.order != 3:
-                raise ValueError(
-                    f"Slices are named {', '.join(SLICE_NAMES)}, at order 3 only; got {mode!r} at "
-                    f"order {self.order}. Pass the number of the mode."
-                )
-            mode = SLICE_NAMES.index(mode) + 1
-        axis = axis_of(mode, self.order)
+        axis = slice_axis(mode, self.order)
         return list(wrap(self._form.permute([axis, *range(axis), *range(axis + 1, self.order)])))
 
     def permute(self, *order: int) -> "Tensor":

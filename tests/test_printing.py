@@ -87,4 +87,4 @@ def test_text(tensor, text):
     ids=range(6),
 )
 def test_latex(tensor, latex):
-    assert tensor._repr_latex_() == f"${latex}$"
+    assert tensor._repr_latex_() == rf"$\displaystyle {latex}$"

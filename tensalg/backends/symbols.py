@@ -8,6 +8,8 @@ import sympy
 from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
+from .latex import latex
+
 
 class Entry(sympy.Symbol):
     """A symbol named like ``A[0,1]``, which LaTeX shows with a subscript."""
@@ -29,7 +31,7 @@ class Entry(sympy.Symbol):
 
     def _latex(self, printer: Any) -> str:
         index = ",".join(map(str, self.position))
-        return f"{{{printer._print(sympy.Symbol(self.tensor_name))}}}_{{{index}}}"
+        return f"{{{latex(sympy.Symbol(self.tensor_name))}}}_{{{index}}}"
 
 
 class Provided(sympy.Expr):
@@ -114,6 +116,14 @@ def is_unknown(node: sympy.Basic) -> bool:
 def is_short(expression: sympy.Basic, most: int = 2000) -> bool:
     """Whether an expression has at most so many nodes when shared ones are written out."""
     return next(itertools.islice(sympy.preorder_traversal(expression), most, None), None) is None
+
+
+def is_printable(expression: sympy.Basic, most: int) -> bool:
+    """Whether it is short, and has no integer of so many digits that Python refuses to write it."""
+    rationals = (node for node in nodes([expression]) if node.is_Rational)
+    return is_short(expression, most) and all(
+        max(abs(value.p), value.q).bit_length() <= 6 * most for value in rationals
+    )
 
 
 def nodes(expressions: Iterable[sympy.Basic]) -> Iterator[sympy.Basic]:

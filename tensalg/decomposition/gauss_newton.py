@@ -33,6 +33,7 @@ class Fit(NamedTuple):
     factors: list[Array]
     error: float  # the squared residual, to within rounding of 1
     converged: bool
+    history: tuple[float, ...] = ()
 
 
 class Linearization(NamedTuple):
@@ -46,6 +47,10 @@ class Model(ABC):
 
     def __init__(self, tensor: Tensor, squared_norm: float) -> None:
         self.tensor, self.squared_norm = tensor, squared_norm
+        self.history: list[float] = []
+
+    def _record(self, error: float) -> None:
+        self.history.append(float(max(error / self.squared_norm, ROUNDING)) ** 0.5)
 
     @abstractmethod
     def at(self, point: Array) -> Linearization: ...
@@ -56,6 +61,7 @@ class Model(ABC):
 
     def minimize(self, point: Array, steps: int, least_gain: float) -> tuple[Array, float, bool]:
         here, growth = self.at(point), 2.0
+        self._record(here.error)
         order = self.tensor.order
         curvature = float(np.mean(here.grams[0].diagonal() ** (order - 1)))
         damping = 1e-2 * curvature * max(here.error, 1e-16) ** 0.5
@@ -71,6 +77,7 @@ class Model(ABC):
                 is_exact and np.linalg.norm(there.gradient) < np.linalg.norm(here.gradient)
             ):
                 point, here, growth = point + step, there, 2.0
+                self._record(here.error)
                 damping *= (
                     max(0.1, 1 - (2 * min(max(gain, 0) / predicted, 1) - 1) ** 3)
                     if not is_exact
@@ -229,19 +236,12 @@ def polish(
     lengths = np.maximum(abs(weights), 1e-9 * (abs(weights).max() or 1)) ** (1 / order)
     signs = np.where(weights < 0, -1.0, 1.0)
     if symmetric:
-        point, error, converged = SymmetricModel(tensor, squared_norm, signs).minimize(
-            factors[0] * lengths, steps, least_gain
-        )
-        return Fit(
-            signs * np.linalg.norm(point, axis=0) ** order, [unit(point)] * order, error, converged
-        )
+        single = SymmetricModel(tensor, squared_norm, signs)
+        point, error, converged = single.minimize(factors[0] * lengths, steps, least_gain)
+        weights = signs * np.linalg.norm(point, axis=0) ** order
+        return Fit(weights, [unit(point)] * order, error, converged, tuple(single.history))
     model = GeneralModel(tensor, squared_norm)
-    point, error, converged = model.minimize(
-        model.stack([factors[0] * signs, *factors[1:]]) * lengths, steps, least_gain
-    )
-    return Fit(
-        np.linalg.norm(point, axis=1).prod(axis=0),
-        list(map(unit, model.unstack(point))),
-        error,
-        converged,
-    )
+    start = model.stack([factors[0] * signs, *factors[1:]]) * lengths
+    point, error, converged = model.minimize(start, steps, least_gain)
+    weights, factors = np.linalg.norm(point, axis=1).prod(axis=0), model.unstack(point)
+    return Fit(weights, list(map(unit, factors)), error, converged, tuple(model.history))

@@ -114,9 +114,8 @@ def _by_least_squares(
     # No tensor needs more components than it has fibers along its longest mode.
     most = rank and min(rank, int(np.prod(shape[:-1], dtype=float)))
     fit, spectrum, supported, is_clear = best_fit(tensor, most, symmetric, rng)
-    found = standard_result(
-        tensor, fit.weights, fit.factors[: 1 if symmetric else None], fit.converged, rng, spectrum
-    )
+    factors = fit.factors[: 1 if symmetric else None]
+    found = standard_result(tensor, fit.weights, factors, fit.converged, rng, spectrum, fit.history)
     count = len(found.weights)
     if not is_clear:
         return found, f"{_unclear_rank(found)} {_cancellation(found)}".strip()

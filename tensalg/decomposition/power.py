@@ -39,6 +39,7 @@ class Components(NamedTuple):
     weights: Array
     vectors: Array
     converged: bool
+    history: tuple[float, ...]
 
 
 def power_method(T: Any, rank: int, *, rng: Seed = None) -> Decomposition:
@@ -79,9 +80,8 @@ def power_method(T: Any, rank: int, *, rng: Seed = None) -> Decomposition:
         tensor = tensor.dense()
     with progress.task("power_method"):
         components = orthogonal_components(tensor, rank, generator, precision(tensor))
-    found = standard_result(
-        tensor, components.weights, [components.vectors], components.converged, generator
-    )
+    weights, vectors, converged, history = components
+    found = standard_result(tensor, weights, [vectors], converged, generator, history=history)
     doubt = power_doubt(tensor, found, rank)
     if overlap := unexplained_overlap(tensor, found):
         doubt = (
@@ -136,10 +136,14 @@ def orthogonal_components(
     if isinstance(tensor._form, Dense):
         tensor = wrap(Packed(tensor._form.array))
     remainder = tensor
+    history: tuple[float, ...] = ()
     while len(weights) < rank:
         missing = rank - len(weights)
-        values, points, settled = _iterate(remainder, _starts(remainder, missing, rng), STEPS)
+        values, points, settled, moves = _iterate(
+            remainder, _starts(remainder, missing, rng), STEPS
+        )
         best = int(abs(values).argmax())
+        history = history or tuple(moves[~np.isnan(moves[:, best]), best].tolist())
         negligible = 100 * rounding * abs(weights).max(initial=0)
         if abs(values[best]) <= negligible:
             break
@@ -154,7 +158,7 @@ def orthogonal_components(
         )
         if len(weights) < rank:
             remainder = tensor + cp(-weights, *[vectors] * tensor.order)
-    return Components(weights * scale, vectors, converged)
+    return Components(weights * scale, vectors, converged, history)
 
 
 def _starts(tensor: Tensor, missing: int, rng: np.random.Generator) -> Array:
@@ -178,10 +182,10 @@ def _starts(tensor: Tensor, missing: int, rng: np.random.Generator) -> Array:
     return np.hstack(starts)
 
 
-def _iterate(tensor: Tensor, points: Array, steps: int) -> tuple[Array, Array, Array]:
-    """Move all columns towards eigenvectors: their values, the points, and which have settled."""
+def _iterate(tensor: Tensor, points: Array, steps: int) -> tuple[Array, Array, Array, Array]:
+    """Move all columns towards eigenvectors: values, points, which have settled, and each move."""
     values, settled = np.zeros(points.shape[1]), np.zeros(points.shape[1], dtype=bool)
-    active = np.arange(points.shape[1])
+    active, moves = np.arange(len(values)), np.full((steps, len(values)), np.nan)
     for step in progress.tracked(range(steps), "round"):
         current = points[:, active]
         image = columnwise(tensor, I, *[current] * (tensor.order - 1))
@@ -190,13 +194,14 @@ def _iterate(tensor: Tensor, points: Array, steps: int) -> tuple[Array, Array, A
         lengths = np.copysign(np.linalg.norm(image, axis=0), values[active])
         moved = np.divide(image, lengths, out=current.copy(), where=lengths != 0)
         points[:, active] = moved
-        settled[active] = np.linalg.norm(moved - current, axis=0) <= 1e-7
+        moves[step, active] = np.linalg.norm(moved - current, axis=0)
+        settled[active] = moves[step, active] <= 1e-7
         # Starts that lag far behind could not be accepted in this round anyway.
         hopeful = abs(lengths) > abs(values).max() / (8 if step == 0 else 4)
         active = active[~settled[active] & hopeful]
         if not active.size:
             break
-    return values, points, settled
+    return values, points, settled, moves
 
 
 def _accepted(values: Array, points: Array, settled: Array, best: int) -> list[int]:

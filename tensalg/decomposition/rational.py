@@ -27,7 +27,7 @@ def exact_result(tensor: Tensor, found: Decomposition) -> Decomposition:
             lengths = [np.array([column.norm() for column in factor.T]) for factor in factors]
             units = [factor.array / length for factor, length in zip(factors, lengths, strict=True)]
             scaled = np.array(list(weights)) * np.prod(lengths, axis=0)
-            return Decomposition(scaled, units, 0.0, True, found.spectrum)
+            return Decomposition(scaled, units, 0.0, True, found.spectrum, found.history)
     raise ValueError(
         f"No exact decomposition of rank {len(found.weights)} with rational directions was found; "
         f"the numeric one has a residual of {found.residual:.2g}. Use exact=False, or another rank."

@@ -12,11 +12,13 @@ from ..backends.libraries import Library
 from ..backends.numeric import Array
 from ..building import cp
 from ..checks import optional_module
+from ..display import html
 from ..forms.measure import is_cheap_to_build
 from ..forms.multiply import reads_samples
 from ..tensor import I, Tensor, columnwise
 
 PROBES = 256
+SHOWN_COMPONENTS = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +39,9 @@ class Decomposition:
     spectrum : array or None
         From `decompose`, the evidence for the rank: the singular values of a flattening of T, or
         the eigenvalues of M2 where they chose it.
+    history : tuple of float
+        The residual before and during the last run of Gauss-Newton, to about 1e-8. From the power
+        method, the distance that the first component moved in each step.
 
     Examples
     --------
@@ -51,6 +56,7 @@ class Decomposition:
     residual: float
     converged: bool
     spectrum: Array | None = None
+    history: tuple[float, ...] = ()
 
     def __repr__(self) -> str:
         shape = tuple(factor.shape[0] for factor in self.factors)
@@ -61,6 +67,24 @@ class Decomposition:
             f"{self.residual:.2g}{'' if self.converged else ', not converged'}\n"
             f" weights {weights}>"
         )
+
+    def _repr_html_(self) -> str:
+        weights, *factors = (np.asarray(adapted(part)) for part in (self.weights, *self.factors))
+        shape = " × ".join(str(len(factor)) for factor in factors)
+        if all(np.array_equal(factor, factors[0]) for factor in factors):
+            factors, titles = factors[:1], ["Vector, in every mode"]
+        else:
+            titles = [f"Mode {mode + 1}" for mode in range(len(factors))]
+        rows = [[html.cell(title, tag="th") for title in ("", "Weight", *titles)]]
+        for r, weight in enumerate(weights[:SHOWN_COMPONENTS]):
+            vectors = (
+                html.numbers(factor[:, r], 8 if len(factors) == 1 else 3) for factor in factors
+            )
+            rows.append([html.cell(words) for words in (str(r), html.number(weight), *vectors)])
+        rows += [[html.cell("⋮")]] * (len(weights) > SHOWN_COMPONENTS)
+        state = "" if self.converged else ", not converged"
+        summary = f"{shape}, rank {len(weights)}, residual {self.residual:.2g}{state}"
+        return f"<div><b>Decomposition</b> {html.text(summary)}{html.table(rows)}</div>"
 
     @property
     def tensor(self) -> Tensor:
@@ -103,6 +127,7 @@ def standard_result(
     converged: bool,
     rng: np.random.Generator,
     spectrum: Array | None = None,
+    history: tuple[float, ...] = (),
 ) -> Decomposition:
     """Put a model in the standard form and measure it. A lone factor serves every mode."""
     repeats, units = tensor.order // len(factors), []
@@ -119,7 +144,7 @@ def standard_result(
         [u[:, ranked].astype(dtype) for u in units * repeats],
     )
     residual = relative_residual(tensor, cp(weights, *units), rng)
-    return Decomposition(weights, units, residual, converged, spectrum)
+    return Decomposition(weights, units, residual, converged, spectrum, history)
 
 
 def relative_residual(tensor: Tensor, model: Tensor, rng: np.random.Generator) -> float:

@@ -20,10 +20,12 @@ def decompose_whitened(
     if is_cheap_to_build(tensor._form):
         tensor = tensor.dense()
     core = tensor(*[whitening.forward] * tensor.order).dense()
-    weights, vectors, converged = orthogonal_components(core, len(core), rng, precision(tensor))
+    weights, vectors, converged, history = orthogonal_components(
+        core, len(core), rng, precision(tensor)
+    )
     overlap = unexplained_overlap(core, standard_result(core, weights, [vectors], converged, rng))
     return standard_result(
-        tensor, weights, [whitening.backward @ vectors], converged, rng, spectrum
+        tensor, weights, [whitening.backward @ vectors], converged, rng, spectrum, history
     ), overlap
 
 

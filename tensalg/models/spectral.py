@@ -22,7 +22,7 @@ def split_core(core: Tensor, rng: np.random.Generator) -> Core:
     core = core.dense()
     if not core.norm():
         return Core(np.zeros(0), np.zeros((len(core), 0)), 1.0)
-    values, vectors, _ = orthogonal_components(core, len(core), rng, np.finfo(float).eps)
+    values, vectors, *_ = orthogonal_components(core, len(core), rng, np.finfo(float).eps)
     residual = (core - cp(values, vectors, vectors, vectors)).norm() / core.norm()
     return Core(abs(values), vectors * np.sign(values), float(residual))
 

@@ -4,6 +4,10 @@ import textwrap
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ..display.html import note, text
+
+_COLOURS = {"proved": "#2e9e52", "refuted": "#d8443c", "undecided": "#d99a1c"}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict:
@@ -47,6 +51,17 @@ class Verdict:
         if self.assumptions:
             lines += ["Assuming", *(f"  - {assumption}" for assumption in self.assumptions)]
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        def listed(tag: str, items: list[str]) -> str:
+            entries = "".join(f"<li>{text(item)}</li>" for item in items)
+            return f'<{tag} style="margin:4px 0">{entries}</{tag}>'
+
+        body = f"<b>{self.status.capitalize()}</b>{listed('ol', self.steps)}"
+        if self.assumptions:
+            body += note("Assuming") + listed("ul", self.assumptions)
+        style = f"border-left:4px solid {_COLOURS[self.status]};padding-left:10px"
+        return f'<div style="{style}">{body}</div>'
 
 
 def brief(value: Any, width: int = 200) -> str:

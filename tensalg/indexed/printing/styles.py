@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import sympy
 
+from ...backends.latex import as_text, latex
+
 # How tightly a phrase holds together. A sum over an index reaches to the end of its term.
 SUM, TERM, PRODUCT, POWER, ATOM = range(5)
 
@@ -19,11 +21,6 @@ GREEK = {
     for name in names.split()
 }
 _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()}
-_ESCAPES = {ord(c): "\\" + c for c in "#$%&_{}"} | {
-    ord("\\"): r"\textbackslash{}",
-    ord("^"): r"\textasciicircum{}",
-    ord("~"): r"\textasciitilde{}",
-}
 _RAISED = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _LOWERED = str.maketrans("ijklmnrst0123456789", "ᵢⱼₖₗₘₙᵣₛₜ₀₁₂₃₄₅₆₇₈₉")
 
@@ -136,15 +133,15 @@ class Latex(Style):
         bare = name.rstrip("′")
         primes, spelt = "'" * (len(name) - len(bare)), letters(bare)
         if not re.fullmatch(f"[A-Za-z{''.join(_COMMANDS)}][0-9]*", spelt):
-            return Phrase(rf"\text{{{bare.translate(_ESCAPES)}}}{primes}")
+            return Phrase(as_text(bare) + primes)
         letter = _COMMANDS.get(spelt[0], spelt[0])
         return Phrase((self.below(letter, spelt[1:]) if spelt[1:] else letter) + primes)
 
     def operator(self, name: str) -> str:
-        return rf"\operatorname{{{name.translate(_ESCAPES).replace(' ', self.space)}}}"
+        return rf"\operatorname{{{name}}}" if name.isalnum() else as_text(name)
 
     def other(self, value: sympy.Basic, names: dict[sympy.Symbol, str]) -> str:
-        return sympy.latex(value, symbol_names={s: f"{{{text}}}" for s, text in names.items()})
+        return latex(value, symbol_names={s: f"{{{text}}}" for s, text in names.items()})
 
     def fenced(self, text: str, left: str = "(", right: str = ")") -> str:
         signs = {"‖": r"\|", "⟨": r"\langle", "⟩": r"\rangle"}

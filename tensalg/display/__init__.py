@@ -1,0 +1,1 @@
+"""Forms as plain text, LaTeX and HTML. Nothing large is built for any of them."""

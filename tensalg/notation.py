@@ -1,0 +1,89 @@
+"""The IPython extension, by which ``a ⊗ b``, ``X ×₁ U`` and ``X •₂ w`` work in cells.
+
+A glyph first becomes ``@ "marker" @``, which Python parses at the precedence of ``*``. In the
+syntax tree, that pair of operators then becomes one call.
+"""
+
+import ast
+import contextlib
+import io
+import re
+import tokenize
+from typing import Any
+
+from .algebra import outer
+from .tensor import Tensor
+
+_SUBSCRIPTS = "₀₁₂₃₄₅₆₇₈₉"
+_GLYPH = re.compile(f"⊗|[×•][{_SUBSCRIPTS}]*")
+_MARKER = "tensalg operator "
+_COMPLETIONS = {r"\otimes": "⊗"} | {
+    rf"\{name}{mode}": glyph + _SUBSCRIPTS[mode]
+    for name, glyph in (("times", "×"), ("bullet", "•"))
+    for mode in range(1, 10)
+}
+
+
+def operate(glyph: str, left: Any, right: Any) -> Any:
+    if glyph == "⊗":
+        return outer(left, right)
+    mode = int("".join(str(_SUBSCRIPTS.index(digit)) for digit in glyph[1:]))
+    return Tensor(left).mode_product(right, mode)
+
+
+def mark_glyphs(lines: list[str]) -> list[str]:
+    """Replace the glyphs that are outside strings and comments."""
+    source = "".join(lines)
+    if not _GLYPH.search(source):
+        return lines
+    # Tokenizers disagree about the glyphs themselves, but not about an @ in their place.
+    masked = _GLYPH.sub(lambda match: "@".ljust(len(match[0])), source)
+    places = []
+    with contextlib.suppress(tokenize.TokenError, SyntaxError):  # the compiler will say it better
+        for token in tokenize.generate_tokens(io.StringIO(masked).readline):
+            if token.type == tokenize.OP:
+                places.append(token.start)
+    marked = io.StringIO(source).readlines()
+    for row, column in reversed(places):
+        if match := _GLYPH.match(line := marked[row - 1], column):
+            if match[0] in "×•":
+                remedy = rf"{match[0]} needs a mode, as in X ×₁ U. Type \times1 and then Tab."
+                raise SyntaxError(remedy, ("<cell>", row, column + 1, line))
+            marked[row - 1] = f"{line[:column]} @{_MARKER + match[0]!r}@ {line[match.end() :]}"
+    return marked
+
+
+class MarkersToCalls(ast.NodeTransformer):
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.BinOp(
+                ast.BinOp(left, ast.MatMult(), ast.Constant(str(marker))), ast.MatMult(), right
+            ) if marker.startswith(_MARKER):
+                # The user's namespace gains no name, and %reset takes none away.
+                function = ast.parse("__import__('tensalg').notation.operate", mode="eval").body
+                glyph = ast.Constant(marker.removeprefix(_MARKER))
+                call = ast.Call(function, [glyph, left, right], [])
+                for made in (call, glyph, *ast.walk(function)):
+                    ast.copy_location(made, node)
+                return call
+        return node
+
+
+_TRANSFORMER = MarkersToCalls()
+
+
+def load(shell: Any) -> None:
+    from IPython.core.latex_symbols import latex_symbols
+
+    unload(shell)
+    # After IPython's own transformers, which have by then put magics and ! lines into strings.
+    shell.input_transformers_post.append(mark_glyphs)
+    shell.ast_transformers.append(_TRANSFORMER)
+    latex_symbols.update(_COMPLETIONS)
+
+
+def unload(shell: Any) -> None:
+    with contextlib.suppress(ValueError):
+        shell.input_transformers_post.remove(mark_glyphs)
+        shell.ast_transformers.remove(_TRANSFORMER)

@@ -1,0 +1,183 @@
+"""Pictures of whitening, of decompositions and of fitted models."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..checks import axis_of
+from ..errors import ShapeError
+from .canvas import COLOURS, axes, real_array
+
+_MOST_POINTS = 3000
+
+
+def components(found: Any, mode: int = 1, *, ax: Any = None) -> Any:
+    """Draw the rank-one components of a decomposition: a row for each vector of one mode.
+
+    Parameters
+    ----------
+    found : Decomposition
+    mode : int
+        Counted from 1.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> found = ta.decompose(2 * ta.Tensor([0.6, 0.8]) ** 3, 1)
+    >>> ta.plot.components(found).get_yticklabels()[0].get_text()
+    '2'
+    """
+    if not hasattr(found, "factors"):
+        raise TypeError(f"components needs the result of decompose, not {type(found).__name__}.")
+    factor = real_array(found.factors[axis_of(mode, len(found.factors))], "The factor", 2)
+    weights, reach, ax = real_array(found.weights, "The weights", 1), abs(factor).max(), axes(ax)
+    image = ax.imshow(factor.T, COLOURS, vmin=-reach, vmax=reach, aspect="auto")
+    ax.figure.colorbar(image, ax=ax)
+    rows = range(0, len(weights), 1 + len(weights) // 21)
+    ax.set_yticks(rows, [f"{weights[row]:.3g}" for row in rows])
+    ax.locator_params("x", integer=True)
+    ax.set(xlabel=f"Index in mode {mode}", ylabel="Weight", title="Components")
+    return ax
+
+
+def whitening(X: Any, W: Any, *, ax: Any = None) -> Any:
+    """Draw samples before and after whitening, in the two directions where they are largest.
+
+    The samples before are shrunk to the size of those after, so that their shapes compare.
+
+    Parameters
+    ----------
+    X : shape (n, d)
+        At most 3,000 rows are drawn, evenly spaced.
+    W : shape (d, k)
+        As from `whiten`, with k of 2 or more.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> X = ta.Gaussian([0, 0], [[9, 2], [2, 1]]).sample(500, rng=0)
+    >>> len(ta.plot.whitening(X, ta.whiten(ta.moment(X, 2), 2)).collections)
+    2
+    """
+    rows, matrix = real_array(X, "X", 2), real_array(W, "W", 2)
+    if len(matrix) != rows.shape[1] or min(matrix.shape) < 2:
+        raise ShapeError(
+            f"W needs {rows.shape[1]} rows and two columns or more, not {matrix.shape}."
+        )
+    rows = rows[:: -(-len(rows) // _MOST_POINTS)]
+    before, after = _leading_plane(rows), _leading_plane(rows @ matrix)
+    before *= np.linalg.norm(after) / (np.linalg.norm(before) or 1)
+    ax = axes(ax)
+    for points, label in ((before, "Before, rescaled"), (after, "After")):
+        ax.scatter(*points.T, s=6, alpha=0.5, linewidths=0, label=label)
+    ax.set(aspect="equal", adjustable="datalim", title="Whitening")
+    ax.legend(markerscale=3)
+    return ax
+
+
+def _leading_plane(rows: np.ndarray) -> np.ndarray:
+    if rows.shape[1] == 2:
+        return rows.copy()
+    return rows @ np.linalg.eigh(rows.T @ rows)[1][:, :-3:-1]
+
+
+def spectrum(fit: Any, *, ax: Any = None) -> Any:
+    """Draw the magnitudes of a spectrum on a logarithmic scale. A drop shows the rank.
+
+    Parameters
+    ----------
+    fit : Decomposition, fitted estimator, or values of shape (m,)
+        For a result of `power_method`, which has no spectrum, the weights are drawn.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.plot.spectrum([3, 2, 0.01]).get_yscale()
+    'log'
+    """
+    values = _attribute(fit, "spectrum", "spectrum_", "weights")
+    return _falling(values, ax, xlabel="Position", ylabel="Magnitude", title="Spectrum")
+
+
+def convergence(fit: Any, *, ax: Any = None) -> Any:
+    """Draw an error step by step, on a logarithmic scale.
+
+    Parameters
+    ----------
+    fit : Decomposition, fitted NNLift, or errors of shape (steps,)
+        Of the first two, `history` and `stage_errors_` are drawn.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.plot.convergence([0.5, 0.1, 1e-3]).lines[0].get_xdata()
+    array([1, 2, 3])
+    """
+    errors = _attribute(fit, "history", "stage_errors_")
+    values = list(errors.values()) if isinstance(errors, Mapping) else errors
+    ax = _falling(values, ax, xlabel="Step", ylabel="Error", title="Convergence")
+    if isinstance(errors, Mapping):
+        ax.set_xticks(range(1, len(errors) + 1), list(map(str, errors)), parse_math=False)
+    return ax
+
+
+def _attribute(fit: Any, *names: str) -> Any:
+    values = next((v for name in names if (v := getattr(fit, name, None)) is not None), fit)
+    if hasattr(values, "fit"):
+        raise ValueError(f"This {type(fit).__name__} has no {names[1]}. Is it fitted?")
+    return values
+
+
+def _falling(values: Any, ax: Any, **labels: str) -> Any:
+    sizes, ax = abs(real_array(values, "The values", 1)), axes(ax)
+    # A zero is drawn at the level of rounding error.
+    sizes = np.where(sizes > 0, sizes, 1e-16 * (sizes.max() or 1))
+    ax.semilogy(np.arange(1, len(sizes) + 1), sizes, marker="o", markersize=4)
+    ax.locator_params("x", integer=True)
+    ax.set(**labels)
+    return ax
+
+
+def recovery(truth: Any, found: Any, *, directions: bool = False, ax: Any = None) -> Any:
+    """Draw recovered against true parameters, after the best matching of components.
+
+    Parameters
+    ----------
+    truth, found : shape (d, k), or (k,)
+        A component in each column, so transpose means and topics. A `Decomposition` stands for
+        its first factor, and implies `directions`.
+    directions : bool
+        Whether to ignore the length and the sign of each column.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> import tensalg as ta
+    >>> ta.plot.recovery([1, 5], [5.5, 1]).collections[0].get_offsets().tolist()
+    [[1.0, 1.0], [5.0, 5.5]]
+    """
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
+
+    if hasattr(found, "factors"):
+        found, directions = found.factors[0], True
+    true = np.atleast_2d(real_array(truth, "truth", 1, 2))
+    estimate = np.atleast_2d(real_array(found, "found", 1, 2))
+    if len(true) != len(estimate):
+        raise ShapeError(f"truth has shape {true.shape} and found {estimate.shape}. Transpose one?")
+    if directions:
+        true, estimate = (A / np.linalg.norm(A, axis=0).clip(1e-300) for A in (true, estimate))
+    costs = -abs(true.T @ estimate) if directions else cdist(true.T, estimate.T, "sqeuclidean")
+    ours, theirs = linear_sum_assignment(costs)
+    true, estimate, ax = true[:, ours], estimate[:, theirs], axes(ax)
+    if directions:
+        estimate *= np.copysign(1, (true * estimate).sum(axis=0))
+    ax.axline((true.mean(),) * 2, slope=1, color="0.7", linewidth=1, zorder=0)
+    ax.scatter(true.ravel(), estimate.ravel(), s=14)
+    ax.set(xlabel="True", ylabel="Recovered", title="Recovery")
+    return ax
