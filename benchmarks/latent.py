@@ -84,7 +84,7 @@ TOPIC_MODELS = partial(ta.SpectralLDA, 20), partial(LatentDirichletAllocation, 2
 
 def planted_topics() -> None:
     runs = []
-    for seed in SEEDS:
+    for seed in SEEDS[:3]:  # the peer takes a minute for each
         X, _, truth = make_corpus(2000, 20, 10_000, rng=seed)
 
         def error(model: Any, truth: np.ndarray = truth) -> float:
@@ -93,7 +93,7 @@ def planted_topics() -> None:
         runs.append([trial(make, X, seed, error) for make in TOPIC_MODELS])
     errors = np.mean(runs, axis=0)[:, 0]
     results = [f"topic error {error:.3f}" for error in errors]
-    compare("L1", results, np.array(runs)[:, :, 1], 20, errors[0] <= 0.1)
+    compare("L1, three seeds", results, np.array(runs)[:, :, 1], 20, errors[0] <= 0.1)
 
 
 def coherence(topics: np.ndarray, counts: np.ndarray) -> float:

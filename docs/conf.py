@@ -26,6 +26,9 @@ nb_execution_raise_on_error = True
 nb_output_stderr = "remove"
 nb_merge_streams = True
 
+# Pygments does not know the glyphs.
+suppress_warnings = ["misc.highlighting_failure"]
+
 # Docstrings give each argument's shape, which says more than its annotation.
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .backends import exact_domain, full
-from .backends.adapted import native
+from .backends.adapted import native, placed
 from .backends.numeric import Array, check_finite
 from .backends.reading import is_tensor_like
 from .checks import as_integer, axis_of, check_order, is_symbolic, slice_axis
@@ -140,7 +140,7 @@ class Tensor:
             return self.apply(lambda entry: entry**power)
         count = as_integer(power, "The power in T**n (use apply for entrywise powers)", minimum=0)
         if not count:
-            return full((), 1, self._form.dtype)[()]
+            return result(Dense(placed(full((), 1, self._form.dtype), self._form.library)))
         check_order(count * self.order)
         return result(multiply.outer([self._form] * count))
 

@@ -44,16 +44,19 @@ def test_a_moment_too_large_to_build_is_decomposed(library):
     np.testing.assert_allclose(numbers(library, found.weights, float), [1 / 2, 1 / 3, 1 / 6])
 
 
-def test_norm_of_a_tensor_too_large_to_build(library):
-    v = Tensor(upload(library, np.full(2000, 0.5, np.float32)))
-    assert numbers(library, (v**3).norm(), np.float32) == pytest.approx(500**1.5, rel=1e-5)
+@pytest.mark.parametrize("entry", [0, 1e-10, 0.5, 1e8])
+def test_norm_of_a_tensor_too_large_to_build(library, entry):
+    v = Tensor(upload(library, np.full(900, entry, np.float32)))
+    norm = numbers(library, (3 * v**3 - v**3).norm(), np.float32)
+    np.testing.assert_allclose(norm, 2 * (30 * entry) ** 3, rtol=1e-5)
 
 
 def test_lists_scalars_and_exact_tensors_join_any_library(library):
     M = Tensor(upload(library, np.float32([[1, 2], [3, 4]])))
     found = (np.float64(2) * M + ta.eye(2))(I, [1.0, 0.5]) / M([1, 0], [0, 1])
     np.testing.assert_array_equal(numbers(library, found.array, np.float32), [2.5, 5.25])
-    stacked = Tensor([M[0].array, M[1].array])
+    stacked = Tensor([[1, M[0, 1]], M[1]])
+    assert is_native(library, M**0)
     assert stacked == M
     assert stacked.exact().tolist() == [[1, 2], [3, 4]]
 
@@ -71,7 +74,9 @@ def test_a_tensor_does_not_share_its_argument(library):
     assert T.tolist() == [1, 2]
 
 
-def test_densities_read_them_as_numpy(library):
+def test_densities_and_estimators_read_them_as_numpy(library):
+    model = ta.SpectralGaussianMixture().fit(upload(library, ROWS))
+    np.testing.assert_allclose(model.means_[0], ROWS.mean(axis=0))
     p = ta.Gaussian(upload(library, [1.0, 0.0]), upload(library, np.eye(2)))
     assert p.score(1, at=upload(library, [[3.0, 1.0]])).tolist() == [[2, 1]]
 
@@ -113,6 +118,7 @@ def gradients(library, function, *arrays):
         lambda M, u, v: (ta.outer(u, v, M[0]) - Tensor(v) ** 3 / 3).norm(),
         lambda M, u, v: ta.inner(ta.cp(u, M, M, 2 * M).symmetrize() @ 2 @ v, ta.diag(v)),
         lambda M, u, v: (Tensor(M) @ u / Tensor(v).norm()).apply(np.tanh)[::-1] @ v,
+        lambda M, u, v: ta.inner([Tensor(u), v, [1, 2, u[0]]], M) + (Tensor(u) - v).norm() ** 2,
         lambda M, u, v: ta.einsum("ii->", ta.kron(M, ta.outer(u, v))),
         lambda M, u, v: (ta.hadamard(u, v) ** 2 + ta.khatri_rao(M, M)[:3]).unfold(2).norm(),
     ],

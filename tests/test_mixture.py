@@ -81,6 +81,13 @@ def test_a_component_on_an_outlier_warns():
         fit(np.vstack([X, np.full(12, 999)]), 5)
 
 
+def test_one_far_cluster_does_not_merge_the_others():
+    rng = np.random.default_rng(0)
+    means = rng.normal(size=(4, 10)) * [[3], [3], [3], [1e4]]
+    model = fit(means[rng.choice(4, 5000)] + rng.normal(size=(5000, 10)))
+    assert row_errors(means, model.means_).max() < 0.5
+
+
 def test_spare_components_warn_and_still_fit():
     with pytest.warns(ta.TensalgWarning, match="supports 4 of n_components=7"):
         model = fit(X, 7)

@@ -31,10 +31,20 @@ def test_planted_topics_are_recovered(refine, error):
 
 
 def test_documents_beyond_those_at_hand_count(monkeypatch):
-    monkeypatch.setattr(em, "_DOCUMENTS_AT_HAND", 500)
-    monkeypatch.setattr(em, "_DOCUMENTS_PER_TOPIC", 25)
+    monkeypatch.setattr(em, "_ENTRIES_AT_HAND", 4 * COUNTS[:500].nnz)
     errors = [row_errors(TOPICS, fit(part).components_).mean() for part in (COUNTS, COUNTS[:500])]
     assert errors[0] < 0.7 * errors[1]
+
+
+@pytest.mark.parametrize(
+    ("lengths", "error"), [([3] * 8000, 0.2), ([8] * 8000, 0.15), ([10**5] * 2 + [30] * 1500, 0.2)]
+)
+def test_very_short_and_very_long_documents_do_not_bias_the_fit(lengths, error):
+    rng = np.random.default_rng(0)
+    topics = rng.dirichlet([0.1] * 100, 4)
+    model = fit(rng.multinomial(lengths, rng.dirichlet([0.25] * 4, len(lengths)) @ topics))
+    assert row_errors(topics, model.components_).max() < error
+    np.testing.assert_allclose(model.alpha_, 0.25, atol=0.03)
 
 
 def test_single_topic_model_has_the_exact_likelihood():

@@ -83,13 +83,16 @@ class Adapted(NDArrayOperatorsMixin):
     def all(self) -> "Adapted":
         return self._call("all")
 
-    def norm(self) -> "Adapted":
+    def norm(self: Any) -> Any:
         """The Euclidean norm of all entries, with no overflow and no branch on their values."""
-        xp = self.library.xp
-        sizes = xp.abs(xp.reshape(self.native, (-1,)))
-        largest = xp.max(sizes) if self.size else xp.sum(sizes)
-        unit = xp.where(xp.isfinite(largest) & (largest > 0), largest, xp.ones_like(largest))
-        return Adapted(unit * xp.linalg.vector_norm(sizes / unit), self.library)
+        sizes = abs(self.reshape(-1))
+        largest = sizes._call("max") if self.size else sizes.sum()
+        unit: Any = np.where(np.isfinite(largest) & (largest > 0), largest, 1)
+        return unit * np.square(sizes / unit).sum().root()
+
+    def root(self: Any) -> Any:
+        """The square root, with the slope 0 and not infinity at 0."""
+        return np.where(self <= 0, 0, np.sqrt(np.where(self <= 0, 1, self)))
 
     def __getitem__(self, key: Any) -> "Adapted":
         """Axis by axis, since the standard has no partial indices and PyTorch no negative steps."""

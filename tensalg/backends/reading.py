@@ -9,8 +9,7 @@ import numpy as np
 from ..checks import check_size
 from ..errors import ShapeError
 from . import exact_domain
-from .adapted import Adapted, adapted, library_of, placed, stored
-from .libraries import common_library, is_library_array
+from .adapted import Adapted, adapted, stored
 from .numeric import Array, working_dtype
 
 INTEGERS = (int, np.integer, np.bool_)
@@ -89,10 +88,6 @@ def as_array(data: Any) -> Array:
     first = data
     while isinstance(first, list | tuple) and first:
         first = first[0]
-    if is_library_array(first):
-        parts = [as_array(part) for part in data]
-        library = common_library([library_of(part) for part in parts])
-        return np.concatenate([placed(part, library)[None] for part in parts])
     holds_arrays = hasattr(first, "__array__") and not isinstance(first, (*INTEGERS, float))
     try:
         return np.array(data, dtype=None if holds_arrays else object)

@@ -21,9 +21,10 @@ def largest_by_blocks(
     new = np.random.default_rng(0).standard_normal((size, width))
     basis, projected = np.zeros((size, 0)), np.zeros((0, 0))
     for _ in range(passes):
-        # Twice, because what is left of a converged direction is only rounding error.
-        for _ in range(2):
-            new = np.linalg.qr(new - basis @ (basis.T @ new))[0]
+        new = _orthonormal(new)
+        if basis.size:
+            # Again, because what is left of a converged direction is only rounding error.
+            new = _orthonormal(new - basis @ (basis.T @ new))
         basis, image = np.hstack([basis, new]), multiply(new)
         border = basis.T @ image
         projected = np.block([[projected, border[:-width]], [border.T]])
@@ -33,6 +34,15 @@ def largest_by_blocks(
         if np.linalg.norm(new @ leading[-width:]) <= 1e-10 * magnitude:
             break
     return values[: -count - 1 : -1], with_fixed_signs(basis @ leading), magnitude
+
+
+def _orthonormal(columns: Array) -> Array:
+    # Going by the Gram matrix is several times faster than QR, but needs a good condition.
+    columns = columns / (abs(columns).max() or 1)
+    values, vectors = np.linalg.eigh(columns.T @ columns)
+    if values[0] > 1e-4 * values[-1]:
+        return columns @ (vectors / np.sqrt(values) @ vectors.T)
+    return np.linalg.qr(columns)[0]
 
 
 def with_fixed_signs(vectors: Array) -> Array:

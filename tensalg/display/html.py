@@ -31,7 +31,7 @@ def note(words: str) -> str:
 
 
 def number(value: Any) -> str:
-    return (f"{value:.4g}" if isinstance(value, np.number) else str(value)[:60]).replace("-", "−")
+    return (f"{value:.3g}" if isinstance(value, np.number) else str(value)[:60]).replace("-", "−")
 
 
 def numbers(values: Array, most: int) -> str:

@@ -49,8 +49,20 @@ def _in_library(form: Form) -> Any:
         return placed(norm(form.as_numpy()), form.library)
     if form.size <= entry_limit(False):
         return numeric.norm(np.concatenate([length[None] for length in _slab_norms(form)]))
-    square = squared_norm(form.scale(np.array(1.0)))
-    return np.sqrt(abs(square)).astype(np.finfo(form.dtype).dtype)
+    parts: list[Product] = []
+    scales: list[Any] = []
+    for term in form.terms():
+        # In double precision where the library has it, since terms may cancel.
+        arrays = [
+            placed(a, form.library).astype(np.result_type(a.dtype, float)) for a in term.arrays
+        ]
+        sizes = map(numeric.norm, arrays)
+        units = [np.where(size > 0, size, 1) for size in sizes]
+        parts.append(Product(term._replace(arrays=tuple(map(np.divide, arrays, units)))))
+        scales.append(math.prod(units))
+    top = sum(scales)
+    square = squared_norm(Sum(list(map(Product.scale, parts, (s / top for s in scales)))))
+    return (top * abs(square).root()).astype(np.finfo(form.dtype).dtype)
 
 
 def _by_pairs_of_terms(form: Form) -> float | None:

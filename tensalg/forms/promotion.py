@@ -8,9 +8,10 @@ import numpy as np
 
 from ..backends import exact_domain
 from ..backends.adapted import Adapted, placed
-from ..backends.libraries import common_library
+from ..backends.libraries import common_library, is_library_array
 from ..backends.numeric import Array
 from ..backends.reading import Kind, read
+from ..errors import ShapeError
 from .base import Form, is_indexed
 from .dense import Dense
 from .foreign import foreign_form
@@ -90,11 +91,22 @@ def has_unknowns(form: Form) -> bool:
 
 
 def _operand(data: Any, copy: bool, any_float: bool = False) -> tuple[Form, Kind]:
+    if isinstance(data, list | tuple) and _holds_library_arrays(data):
+        parts = unify(data, copy=False)
+        if len({part.shape for part in parts}) > 1:
+            raise ShapeError("The parts have unequal shapes. Give every row the same length.")
+        return Dense(np.concatenate([part.dense()[None] for part in parts])), Kind.NUMERIC
     form = getattr(data, "_form", None) or foreign_form(data) or data
     if isinstance(form, Form):
         return form, Kind.EXACT if form.exact else Kind.NUMERIC
     array, kind = read(data, any_float)
     return Dense(array.copy() if copy and kind is Kind.NUMERIC else array), kind
+
+
+def _holds_library_arrays(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return not set(map(type, data)) <= {int, float} and any(map(_holds_library_arrays, data))
+    return is_library_array(data) or bool(hasattr(data, "_form") and data._form.library)
 
 
 def _to_exact(form: Form, any_float: bool) -> Form:

@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from ..backends.libraries import is_library_array
+from ..forms.promotion import as_numbers
 from ..moments.chunks import Chunks, is_dask
 from ..moments.samples import Samples
 
@@ -17,6 +19,11 @@ def as_flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
+
+
+def as_numpy(data: Any) -> Any:
+    """Estimators run in NumPy, and scikit-learn cannot convert every other library's arrays."""
+    return as_numbers(data) if is_library_array(data) else data
 
 
 def read_matrix(
@@ -32,7 +39,7 @@ def read_matrix(
             validate_data(estimator, stand_in, reset=False, skip_check_array=True)
         return chunks
     array = check_array(
-        X,
+        as_numpy(X),
         accept_sparse=sparse and "csr",
         input_name="X",
         ensure_all_finite=False,
@@ -53,11 +60,8 @@ def store_fit(estimator: Fitted, X: Any, **attributes: Any) -> Fitted:
     """Set all fitted attributes in one step, so that an interrupt cannot leave half of them."""
     fresh = copy.copy(estimator)
     # Only the names and the number of the columns are read.
-    X = (
-        np.zeros((1, X.shape[1] if np.isfinite(X.shape[1]) else Chunks(X).shape[1]))
-        if is_dask(X)
-        else X
-    )
+    if is_dask(X) or is_library_array(X):
+        X = np.zeros((1, X.shape[1] if np.isfinite(X.shape[1]) else Chunks(X).shape[1]))
     validate_data(fresh, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
     estimator.__dict__ = vars(fresh) | attributes
     return estimator

@@ -60,10 +60,11 @@ class Chunks:
 
 
 def _joined(pieces: Sequence[Any]) -> Any:
-    if hasattr(pieces[0], "tocsr"):
+    if any(hasattr(piece, "tocsr") for piece in pieces):
         import scipy.sparse
 
-        return pieces[0].tocsr() if len(pieces) == 1 else scipy.sparse.hstack(pieces, format="csr")
+        parts = list(map(scipy.sparse.csr_array, pieces))
+        return parts[0] if len(parts) == 1 else scipy.sparse.hstack(parts, format="csr")
     if len(pieces) == 1:
         return pieces[0]
     return (np.ma.hstack if any(map(np.ma.isMA, pieces)) else np.hstack)(pieces)

@@ -53,7 +53,7 @@ def moment(X: Any, order: int) -> Any:
         weights = full(X.shape[:1], 1, dtype) * domain_of(dtype).ratio(1, len(X))
         return result(CP(weights, [X.array.T] * order)) if order else weights.sum()
     samples = Samples(X)
-    return result(mean_power(samples, order)) if order else samples.dtype.type(1)
+    return result(mean_power(samples, order)) if order else result(mean_power(samples, 2)) ** 0
 
 
 def cross_moment(

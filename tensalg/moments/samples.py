@@ -29,7 +29,7 @@ class Samples(Rows):
             X = X.tocsr()
         elif is_library_array(X):
             X = Adapted(X)
-        elif not (hasattr(X, "iloc") or (isinstance(X, np.ndarray | Chunks) and X.dtype != "O")):
+        elif not (hasattr(X, "iloc") or isinstance(X, Chunks) or _is_plain_array(X)):
             X = as_form(X, exact=False).dense()
         check_sample_shape(X.shape)
         # Wide data still gets enough rows to keep the matrix products efficient.
@@ -74,6 +74,10 @@ class Samples(Rows):
         if self.count * changed.size <= KEPT_ENTRIES:
             changed._data, changed._change = changed.collect(np.asarray), None
         return changed
+
+
+def _is_plain_array(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and not X.dtype.hasobject
 
 
 def _as_floats(stored: Any) -> Array:

@@ -220,9 +220,6 @@ def _refined(samples: Samples, frame: Frame, found: Estimate, rng: np.random.Gen
     (weights, means, variances), noise = found.components, found.noise
     # Noise in the variances would hand all points to the widest component.
     start = Components(weights, means, variances.clip(noise / 2, max(2 * noise, variances.min())))
-    if found.supported < len(weights) or found.residual > _TRUSTED_RESIDUAL:
-        rows = some_rows(samples.count, max(_ROWS_AT_HAND, _ROWS_PER_COMPONENT * len(weights)), rng)
-        start = search(start, frame(samples.take(rows)), rng).components
 
     def statistics(components: Components) -> list[np.ndarray]:
         def of_block(block: np.ndarray) -> list[np.ndarray]:
@@ -231,4 +228,11 @@ def _refined(samples: Samples, frame: Frame, found: Estimate, rng: np.random.Gen
 
         return samples.total(of_block, rows=BLOCK_ROWS)
 
+    if found.supported == len(weights) and found.residual <= _TRUSTED_RESIDUAL:
+        fit = climb(start, statistics, _MOST_PASSES, _TOLERANCE)
+        # A component that melts away was not where the moments put it.
+        if (fit.components.weights > weights / 2).all():
+            return fit
+    rows = some_rows(samples.count, max(_ROWS_AT_HAND, _ROWS_PER_COMPONENT * len(weights)), rng)
+    start = search(start, frame(samples.take(rows)), rng).components
     return climb(start, statistics, _MOST_PASSES, _TOLERANCE)

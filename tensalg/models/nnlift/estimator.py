@@ -16,7 +16,7 @@ from ...checks import Seed, as_generator, as_integer, as_non_negative
 from ...errors import ShapeError, TensalgWarning
 from ...moments.samples import Samples
 from ...moments.standard import mean_and_spread
-from ..inputs import as_flag, read_samples, store_fit
+from ..inputs import as_flag, as_numpy, read_samples, store_fit
 from .data import BLOCK_ROWS, Data
 from .inputs import read_density
 from .network import Network
@@ -209,7 +209,12 @@ class NNLift(RegressorMixin, BaseEstimator):
         if y is None:
             raise ValueError("NNLift requires y to be passed, but the target y is None.")
         labels = check_array(
-            y, input_name="y", ensure_2d=False, dtype=float, ensure_all_finite=False, estimator=self
+            as_numpy(y),
+            input_name="y",
+            ensure_2d=False,
+            dtype=float,
+            ensure_all_finite=False,
+            estimator=self,
         )
         if len(labels) != count:
             raise ShapeError(

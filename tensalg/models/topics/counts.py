@@ -16,7 +16,7 @@ class Documents(Rows):
 
     def __init__(self, X: Any) -> None:
         if scipy.sparse.issparse(X):
-            X = scipy.sparse.csr_array(X, dtype=float)
+            X = scipy.sparse.csr_array(X)
         super().__init__(X, _BLOCK_ROWS)
 
     def _prepared(self, block: Any) -> scipy.sparse.csr_array:

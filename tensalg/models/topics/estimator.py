@@ -18,6 +18,7 @@ from ..inputs import as_flag, read_matrix, store_fit
 from ..spectral import jittered, spectrum_doubts
 from . import em
 from .counts import Documents, check_counts
+from .inference import infer
 from .moments import Estimate, estimate, totals_of
 
 # EM cannot revive a zero, so this share of each topic is the corpus's own frequencies.
@@ -119,7 +120,7 @@ class SpectralLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
         def of_block(block: Any) -> np.ndarray:
             check_counts(block, whole=True)
-            return pick(*em.infer(block, weights, topics, alpha0), block.sum(axis=1))
+            return pick(*infer(block, weights, topics, alpha0), block.sum(axis=1))
 
         return Documents(read_matrix(self, X, fitted=True, sparse=True)).collect(of_block)
 
@@ -195,5 +196,5 @@ def _estimated(
         return found
     topics = (1 - _BACKGROUND) * found.topics + _BACKGROUND * totals.counts / totals.counts.sum()
     start = np.ascontiguousarray(jittered(topics, found.distinct, rng).T).clip(_LEAST_PROBABILITY)
-    weights, columns = em.refine(documents, used, found.weights, start, alpha0, rng)
+    weights, columns = em.refine(documents, totals.holders, found.weights, start, alpha0, rng)
     return found._replace(weights=weights, topics=columns.T)

@@ -17,6 +17,8 @@ from ...tensor import Tensor
 from ..spectral import as_distributions, padded, split_core
 from .counts import Documents, check_counts
 
+# Past this length, more words say little more about the document's own topics.
+_FULL_LENGTH = 500
 _PASSES = 5
 _SPARE_EIGENVALUES = 5
 _NOISE_MARGIN = 1.15
@@ -25,6 +27,7 @@ _NOISE_MARGIN = 1.15
 class Totals(NamedTuple):
     """Sums over documents, for each word. The weights pₘ make longer documents count for more."""
 
+    holders: np.ndarray  # how many documents have the word
     counts: np.ndarray
     singles: np.ndarray  # Σ p₁ c
     pairs: np.ndarray  # Σ p₂ c
@@ -40,9 +43,10 @@ class Estimate(NamedTuple):
 
 
 def _position_weights(block: csr_array) -> np.ndarray:
-    """p₁, p₂ and p₃: a document's length over its number of tuples of distinct positions."""
+    """p₁, p₂ and p₃: a document's capped length over its number of tuples of positions."""
     lengths = block @ np.ones(block.shape[1])
-    single, safe = 1.0 * (lengths >= 3), lengths.clip(3)
+    safe = lengths.clip(3)
+    single = (lengths >= 3) * np.minimum(1, _FULL_LENGTH / safe)
     return np.array([single, single / (safe - 1), single / ((safe - 1) * (safe - 2))])
 
 
@@ -51,7 +55,8 @@ def totals_of(documents: Documents) -> Totals:
 
     def sums(block: csr_array) -> np.ndarray:
         check_counts(block, whole=True)
-        return block.T @ np.vstack([np.ones(block.shape[0]), _position_weights(block)]).T
+        weights = np.vstack([np.ones(block.shape[0]), _position_weights(block)])
+        return np.column_stack([(block > 0).sum(axis=0), block.T @ weights.T])
 
     totals = Totals(*documents.total(sums).T)
     if not totals.singles.any():
