@@ -90,7 +90,7 @@ def _distinct_entries(entries: Array) -> str:
         rows[-1] = r"&\;\;\vdots"
     elif len(listed) < math.comb(size + order - 1, order):
         caption += "; other entries are 0" if listed else "; all entries are 0"
-    table = r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
+    table = r"\begin{aligned}" + r" \\[3pt] ".join(rows) + r"\end{aligned}"
     return _lines([table] * bool(rows) + [as_text(caption)])
 
 
