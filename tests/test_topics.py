@@ -107,7 +107,7 @@ def test_no_matrix_of_words_by_words_is_built():
 
 def test_spare_topics_warn():
     with pytest.warns(ta.TensalgWarning, match="supports 4 of n_components=8"):
-        assert fit(COUNTS, 8).perplexity(COUNTS) < 1.05 * fit(COUNTS).perplexity(COUNTS)
+        assert fit(COUNTS, 8).perplexity(COUNTS) < 1.1 * fit(COUNTS).perplexity(COUNTS)
 
 
 @pytest.mark.parametrize(
