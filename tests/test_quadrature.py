@@ -13,6 +13,9 @@ from tensalg.symbolic.quadrature import density_integral, gaussian_integral
 
 VARIABLES = x, y, z, w = sympy.symbols("x[0] y z w", real=True)
 sigmoid = 1 / (1 + exp(-x))
+N = sympy.Symbol("n", integer=True)
+# E|x|^p = 2^(p/2) Γ((p + 1)/2) / √π for a standard normal, and each sign holds half of it.
+HALF_ROOT_MOMENT = 2**0.25 * math.gamma(0.75) / math.pi**0.5 / 2
 
 
 def normal(f, mean, cov):
@@ -40,6 +43,10 @@ def test_activations(f, variance):
         (exp(30 * x), [0], [[1]], math.exp(450), 1e-10),
         (exp(sympy.I * x), [1], [[2]], complex(mpmath.exp(1j - 1)), 1e-10),
         (log(Abs(x)), [0], [[1]], -float(mpmath.euler + mpmath.log(2)) / 2, 1e-10),
+        (log(x), [0], [[1]], complex(-mpmath.euler - mpmath.log(2), math.pi) / 2, 1e-10),
+        (x**0.5, [0], [[1]], (1 + 1j) * HALF_ROOT_MOMENT, 1e-10),
+        (sympy.sqrt(x) * Heaviside(x), [0], [[1]], HALF_ROOT_MOMENT, 1e-10),
+        (sympy.Sum(x**N, (N, 0, 2)), [1], [[2]], 5, 1e-10),
         (tanh(x), [1], [[0]], math.tanh(1), 1e-14),
         (cos(x + y), [0, 0], [[1, 1], [1, 1]], math.exp(-2), 1e-10),
         (Heaviside(x) * Heaviside(y), [0, 0], [[2, 1], [1, 2]], 1 / 3, 1e-7),

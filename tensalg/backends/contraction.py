@@ -6,7 +6,7 @@ matrix product, which reaches BLAS for numbers and the exact backend for express
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -47,6 +47,11 @@ def contract(arrays: Sequence[Array], inputs: Sequence[Labels], output: Labels) 
     )
 
 
+def label_sizes(inputs: Iterable[Labels], shapes: Iterable[Shape]) -> dict[int, int]:
+    pairs = zip(inputs, shapes, strict=True)
+    return {label: n for labels, shape in pairs for label, n in zip(labels, shape, strict=True)}
+
+
 def _contract(arrays: list[Array], inputs: tuple[Labels, ...], output: Labels) -> Array:
     plan = _plan(inputs, output, tuple(array.shape for array in arrays))
     if plan.split is not None:
@@ -73,11 +78,7 @@ def _contract(arrays: list[Array], inputs: tuple[Labels, ...], output: Labels) -
 
 @functools.lru_cache(maxsize=1024)
 def _plan(inputs: tuple[Labels, ...], output: Labels, shapes: tuple[Shape, ...]) -> Plan:
-    sizes = {
-        label: size
-        for labels, shape in zip(inputs, shapes, strict=True)
-        for label, size in zip(labels, shape, strict=True)
-    }
+    sizes = label_sizes(inputs, shapes)
 
     def spell(labels: Labels) -> str:
         return "".join(map(opt_einsum.get_symbol, labels))

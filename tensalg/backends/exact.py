@@ -89,6 +89,11 @@ def equal(left: Array, right: Array) -> bool:
     return all_equal(dict.fromkeys(zip(left.flat, right.flat, strict=True)))
 
 
+def refuse_ufunc(function: Any) -> None:
+    if isinstance(function, np.ufunc):
+        raise TypeError(f"NumPy's {function.__name__} cannot take symbols. Use SymPy's.")
+
+
 def call_on(function: Callable[[Any], Any], entry: sympy.Expr) -> Any:
     """function(entry), also where the function differentiates by its argument."""
     try:
@@ -141,6 +146,11 @@ def unknowns(array: Array) -> set[sympy.Basic]:
         else:
             found |= node.free_symbols | {call.func for call in node.atoms(AppliedUndef)}
     return found
+
+
+def listing(unknowns: set[Any]) -> str:
+    names = sorted(map(str, unknowns))
+    return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
 
 
 def from_values(array: Array, any_float: bool = False) -> Array:
@@ -208,8 +218,7 @@ def to_numbers(array: Array) -> Array:
     """Evaluate exact entries as float64, or as complex128 where one is not real."""
     missing = unknowns(array)
     if missing:
-        names = sorted(map(str, missing))
-        listed = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+        listed = listing(missing)
         raise ValueError(f"Numbers are needed, but these have no value: {listed}. Use subs first.")
     values = each(_number, array).astype(np.complex128)
     return values if values.imag.any() else values.real.copy()
@@ -236,34 +245,3 @@ def check_look_alikes(wanted: Any, present: Any) -> None:
                 f"the expression has {sympy.srepr(by_name[str(symbol)])}. Create the symbol once, "
                 "with one set of assumptions, and use it in both places."
             )
-
-
-def _with_formula(entry: sympy.Expr, function: Any, body: Callable[..., Any]) -> sympy.Expr:
-    if isinstance(body, np.ufunc):
-        raise TypeError(f"NumPy's {body.__name__} cannot take symbols. Use SymPy's.")
-
-    def formula(*arguments: sympy.Expr) -> sympy.Expr:
-        return as_entry(body(*arguments), any_float=False)
-
-    entry = entry.replace(
-        lambda node: hasattr(node, "before_replacing"),
-        lambda node: node.before_replacing(function, formula),
-    )
-    return entry.replace(function, formula).doit()
-
-
-def substitute(array: Array, values: dict[Any, Any]) -> Array:
-    """Replace symbols, subexpressions and undefined functions, all at once."""
-
-    def replace(entry: sympy.Expr) -> sympy.Expr:
-        # Functions go first, so that their derivatives are taken before symbols become numbers.
-        for function, body in functions.items():
-            if entry.has(function):
-                entry = _with_formula(entry, function, body)
-        plain = all(key.is_Symbol for key in others) and not entry.has(*binders)
-        return entry.xreplace(others) if plain else entry.subs(others, simultaneous=True)
-
-    binders = (sympy.Derivative, sympy.Subs, sympy.Integral, sympy.Sum, sympy.Product, sympy.Limit)
-    functions = {key: body for key, body in values.items() if isinstance(key, sympy.FunctionClass)}
-    others = {key: value for key, value in values.items() if key not in functions}
-    return from_values(each(replace, array))

@@ -10,7 +10,7 @@ from ..backends.numeric import Array
 from ..checks import Seed, as_generator
 from ..errors import LimitError, ShapeError, TensalgWarning
 from ..tensor import I, Tensor, columnwise
-from .gauss_newton import unit
+from .columns import unit, with_fixed_signs
 from .inputs import as_numpy, precision, read_symmetric
 
 LARGEST_SIZE = 100
@@ -117,7 +117,7 @@ def _eigenpairs(tensor: Tensor, generator: np.random.Generator) -> list[tuple[fl
 def _of_matrix(matrix: Array, zero: float) -> list[tuple[float, Array]]:
     values, vectors = np.linalg.eigh(matrix)
     is_new = np.diff(values, append=np.inf) > zero * abs(values).max()
-    vectors *= np.sign(vectors[abs(vectors).argmax(axis=0), range(len(values))])
+    vectors = with_fixed_signs(vectors)
     return list(zip(values[is_new].tolist(), vectors.T[is_new], strict=True))[::-1]
 
 

@@ -13,7 +13,8 @@ from ..forms.multiply import reads_samples
 from ..tensor import Tensor, wrap
 from .gauss_newton import Fit, polish
 from .inputs import precision
-from .search import LARGEST_CHOSEN_RANK, OVERSAMPLING, STEPS, GeneralSearch, Search, SymmetricSearch
+from .search import LARGEST_CHOSEN_RANK, OVERSAMPLING, STEPS, Search
+from .starts import GeneralSearch, SymmetricSearch
 from .subspace import Compression, leading_subspaces
 
 LARGEST_CORE = 2**24

@@ -15,6 +15,7 @@ from .. import progress
 from ..backends.numeric import Array
 from ..forms.dense import Dense
 from ..tensor import I, Tensor, columnwise
+from .columns import unit
 
 Operator = Callable[[Array], Array]
 
@@ -213,11 +214,6 @@ def best_weights(tensor: Tensor, factors: Sequence[Array]) -> tuple[Array, float
     values = columnwise(tensor, *factors)
     weights = np.linalg.solve(gram + 1e-13 * np.eye(len(gram)), values)
     return weights, float(weights @ (2 * values - gram @ weights))
-
-
-def unit(factor: Array) -> Array:
-    lengths = np.linalg.norm(factor, axis=0)
-    return factor / np.where(lengths > 0, lengths, 1)
 
 
 def polish(

@@ -13,10 +13,11 @@ from ..errors import LimitError, ShapeError, TensalgWarning
 from ..forms.measure import is_cheap_to_build
 from ..forms.multiply import reads_samples
 from ..tensor import Tensor
+from .assessment import rank_doubt, standard_result, supported_rank
 from .fitting import best_fit
 from .inputs import as_numpy, check_decomposable, precision, read_rank, read_real, read_symmetric
 from .power import power_doubt
-from .result import Decomposition, in_library, rank_doubt, standard_result, supported_rank
+from .result import Decomposition, in_library
 from .whitened import decompose_whitened
 from .whitening import (
     positive_whitening,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..backends.numeric import Array
+from .columns import with_fixed_signs
 
 OVERSAMPLING = 10
 
@@ -43,8 +44,3 @@ def _orthonormal(columns: Array) -> Array:
     if values[0] > 1e-4 * values[-1]:
         return columns @ (vectors / np.sqrt(values) @ vectors.T)
     return np.linalg.qr(columns)[0]
-
-
-def with_fixed_signs(vectors: Array) -> Array:
-    """The largest entry of each column made positive, so that all solvers agree."""
-    return vectors * np.sign(vectors[abs(vectors).argmax(axis=0), range(vectors.shape[1])])

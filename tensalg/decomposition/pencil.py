@@ -6,7 +6,8 @@ import numpy as np
 
 from ..backends.numeric import Array
 from ..tensor import Tensor
-from .gauss_newton import best_weights, unit
+from .columns import unit
+from .gauss_newton import best_weights
 from .subspace import left_singular
 
 PENCILS = 3

@@ -14,15 +14,9 @@ from ..forms.dense import Dense
 from ..forms.measure import is_cheap_to_build
 from ..forms.packed import Packed
 from ..tensor import I, Tensor, columnwise, wrap
+from .assessment import entry_noise, rank_doubt, standard_result, supported_rank
 from .inputs import as_numpy, precision, read_problem
-from .result import (
-    Decomposition,
-    entry_noise,
-    in_library,
-    rank_doubt,
-    standard_result,
-    supported_rank,
-)
+from .result import Decomposition, in_library
 from .subspace import leading_subspaces
 
 LEAST_STARTS = 10

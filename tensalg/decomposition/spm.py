@@ -13,7 +13,7 @@ from ..forms.dense import Dense
 from ..forms.packed import ascending
 from ..forms.symmetric import mirror, monomials
 from ..tensor import I, Tensor, columnwise, wrap
-from .gauss_newton import unit
+from .columns import unit
 
 STEPS = 150
 BALANCING_STEPS = 4

@@ -5,9 +5,10 @@ import numpy as np
 from ..backends.numeric import Array
 from ..forms.measure import is_cheap_to_build
 from ..tensor import Tensor
+from .assessment import standard_result
 from .inputs import precision
 from .power import orthogonal_components, unexplained_overlap
-from .result import Decomposition, standard_result
+from .result import Decomposition
 from .slices import slice_whitening
 from .subspace import left_singular
 from .whitening import Whitening

@@ -12,8 +12,9 @@ from ..errors import ShapeError
 from ..forms.measure import is_cheap_to_build
 from ..forms.multiply import reads_samples
 from ..tensor import I, Tensor, columnwise
+from .columns import with_fixed_signs
 from .inputs import as_numpy, precision, read_rank, read_symmetric
-from .krylov import largest_by_blocks, with_fixed_signs
+from .krylov import largest_by_blocks
 
 # Up to this size, one pass that builds a sample covariance beats the many passes of Lanczos.
 LARGEST_BUILT = 4096

@@ -36,7 +36,7 @@ from ..indexed.rewriting import Rewriter
 from ..indexed.substitution import Substitution
 from ..indexed.symbols import Named, resized
 from ..indexed.terms import Atom, Expression, Fixed, Label, Size, Term
-from ..symbolic import gaussian_rule
+from ..symbolic import gaussian_rule, smoothness
 from ..symbolic.linear_forms import in_linear_forms
 from .indexed_rules import is_smooth, stein
 
@@ -88,7 +88,7 @@ class Average(Compound):
             slots = [sympy.Dummy(real=True) for _ in call.orders]
             if call.function not in values or not any(call.orders):
                 continue
-            if not gaussian_rule.is_smooth(sympy.S.One * values[call.function](*slots), set(slots)):
+            if not smoothness.is_smooth(sympy.S.One * values[call.function](*slots), set(slots)):
                 raise ValueError(
                     f"This expectation has a derivative of {call.function}, and so needs a smooth "
                     "formula for it. Give the sizes values first, or put the formula in before "

@@ -11,6 +11,7 @@ import sympy
 from sympy.core.function import UndefinedFunction
 
 from ..backends import exact
+from ..backends.exact import listing
 from ..backends.numeric import Array, check_finite
 from ..checks import as_integer, check_order, check_size
 from ..errors import ShapeError
@@ -18,7 +19,7 @@ from ..forms.dense import Dense
 from ..forms.indexed import Indexed
 from ..forms.promotion import as_form, as_numbers
 from ..forms.symmetric import from_entries
-from ..symbolic.compiled import listing, missing_values
+from ..symbolic.compiled import missing_values
 from ..symbolic.derivatives import read_variables
 from ..tensor import Tensor, result
 from . import partitions

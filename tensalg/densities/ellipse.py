@@ -20,12 +20,14 @@ from ..forms.promotion import as_form, has_unknowns
 from ..tensor import Tensor, wrap
 from .partitions import Block
 
+X_IS_TAKEN = 'The name "x" belongs to the density\'s variables. Rename the parameter.'
+
 
 def variables(size: int, parameters: set[Any]) -> Tensor:
     """The variables of every named family."""
     x = symbol("x", size)
     if set(map(str, parameters)) & set(map(str, x.array)):
-        raise ValueError('The name "x" belongs to the density\'s variables. Rename the parameter.')
+        raise ValueError(X_IS_TAKEN)
     return x
 
 

@@ -9,7 +9,7 @@ from ..indexed.fields import Kept
 from ..indexed.functions import Function
 from ..indexed.rewriting import Rewriter
 from ..indexed.terms import Atom, Expression, Factor, Term
-from ..symbolic import gaussian_rule
+from ..symbolic import smoothness
 
 
 def is_smooth(expression: Expression, x: Atom) -> bool:
@@ -23,7 +23,7 @@ def _is_smooth(factor: Factor, x: Atom) -> bool:
         return True
     if not (power.is_Integer and power > 0) and "positive" not in atom.assumptions:
         return False
-    if isinstance(atom.head, Function) and not gaussian_rule.is_smooth(
+    if isinstance(atom.head, Function) and not smoothness.is_smooth(
         atom.head.formula, set(atom.head.slots)
     ):
         return False

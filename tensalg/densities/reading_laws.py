@@ -15,6 +15,7 @@ from ..indexed.functions import assumptions_of
 from ..indexed.matrices import diagonal_of
 from ..indexed.symbols import Named, named
 from ..indexed.terms import Expression, Fixed
+from .ellipse import X_IS_TAKEN
 from .laws import GaussianLaw, Law, MixtureLaw, formula_law
 
 
@@ -25,7 +26,7 @@ def _lifted(data: Any) -> Indexed:
 def _check_no_x(*parameters: Indexed) -> None:
     heads = [atom.head for form in parameters for atom in form.expression.atoms]
     if any(isinstance(head, Named) and head.name == "x" and not head.depth for head in heads):
-        raise ValueError('The name "x" belongs to the density\'s variables. Rename the parameter.')
+        raise ValueError(X_IS_TAKEN)
 
 
 def gaussian_law(mean: Any, cov: Any) -> GaussianLaw:

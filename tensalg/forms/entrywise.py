@@ -23,7 +23,7 @@ def apply(form: Form, function: Callable[[Any], Any]) -> Form:
         return _on_whole_array(form, function, library.name)
     if isinstance(function, np.ufunc):
         if has_unknowns(form):
-            raise TypeError(f"NumPy's {function.__name__} cannot take symbols. Use SymPy's.")
+            exact_domain().refuse_ufunc(function)
         form = as_form(form, exact=False)
     entries = form.dense()
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -118,9 +118,10 @@ def _at_fixed_sizes(form: Form, pairs: list[tuple[Any, Any]]) -> Form:
 
 
 def _replaced(form: Form, values: dict[Any, Any], any_float: bool) -> Form:
-    exact = exact_domain()
+    from ..backends import exact, substitution
+
     entries = {
         key: value if isinstance(key, type) else exact.as_entry(value, any_float)
         for key, value in values.items()
     }
-    return form.convert(lambda array: exact.substitute(array, entries))
+    return form.convert(lambda array: substitution.substitute(array, entries))

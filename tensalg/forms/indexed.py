@@ -143,8 +143,7 @@ class Indexed(Form):
         return self.derived(arithmetic.contract(operands, output), *others)
 
     def apply(self, function: Callable[[Any], Any]) -> "Indexed":
-        if isinstance(function, np.ufunc):
-            raise TypeError(f"NumPy's {function.__name__} cannot take symbols. Use SymPy's.")
+        exact.refuse_ufunc(function)
         slot = sympy.Dummy("t", **functions.assumptions_of(self.expression))
         formula = exact.as_entry(function(slot), any_float=False)
 

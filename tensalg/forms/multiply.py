@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..backends import full
-from ..backends.contraction import Labels, contract
+from ..backends.contraction import Labels, contract, label_sizes
 from ..checks import check_order, entry_limit
 from .base import SMALL, Form, Term, is_indexed, map_shared
 from .cp import CP, share_equal
@@ -56,11 +56,7 @@ def einsum(
     """Contract forms term by term, building none of them. A large result stays implicit."""
     if is_indexed(first := forms[0]):
         return first.contract(forms[1:], inputs, output)
-    sizes = {
-        label: size
-        for form, labels in zip(forms, inputs, strict=True)
-        for label, size in zip(labels, form.shape, strict=True)
-    }
+    sizes = label_sizes(inputs, (form.shape for form in forms))
     entries = math.prod(sizes[label] for label in output)
     if entries <= min(dense_up_to or math.inf, entry_limit(forms[0].exact)):
         # Term by term, sums multiply their numbers of terms; small operands are cheaper built.

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends import full
 from ..backends.adapted import stored
-from ..backends.contraction import contract, multiply_axis
+from ..backends.contraction import contract, label_sizes, multiply_axis
 from ..backends.numeric import Array
 from ..checks import check_size
 from .base import Form, Index, Operands, Term, common_dtype, map_shared, take_axes
@@ -19,11 +19,7 @@ class Product(Form):
 
     def __init__(self, term: Term) -> None:
         self.term = term
-        sizes = {
-            label: size
-            for array, labels in zip(term.arrays, term.inputs, strict=True)
-            for label, size in zip(labels, array.shape, strict=True)
-        }
+        sizes = label_sizes(term.inputs, (array.shape for array in term.arrays))
         self.shape = tuple(sizes[label] for label in term.output)
         self.dtype = common_dtype(term.arrays)
 

@@ -1,7 +1,6 @@
 """The entries of an expression, once its sizes and indices are integers."""
 
 import functools
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +10,6 @@ import sympy
 from ..backends import EXACT, exact, full
 from ..backends.contraction import contract
 from ..backends.numeric import Array
-from ..backends.symbols import Entry
 from ..checks import check_size
 from .arithmetic import DELTA
 from .functions import SLOT, filled, substituted
@@ -75,12 +73,14 @@ class Values(ABC):
             output.append(label)
         return contract([self.formula(coefficient, [], []), *arrays], [(), *inputs], tuple(output))
 
-    def _factor(self, factor: Factor, term: Term) -> Array:
-        atom, labels, power = factor
-        index = [
+    def _index(self, factor: Factor, term: Term) -> list[int | range]:
+        return [
             self.size(l.value) if isinstance(l, Fixed) else range(self.size(term.sizes[l]))
-            for l in labels
+            for l in factor.labels
         ]
+
+    def _factor(self, factor: Factor, term: Term) -> Array:
+        atom, power, index = factor.atom, factor.power, self._index(factor, term)
         if atom == DELTA:
             return full((), int(index[0] == index[1]), self.dtype)
         if isinstance(atom.head, Named):
@@ -105,12 +105,7 @@ class ExactValues(Values):
                 raise IndexError(f"Index {at} is out of range for a mode of {head.name}.")
         shape = [len(at) for at in index if isinstance(at, range)]
         check_size(shape, exact=True)
-        positions = itertools.product(*(at if isinstance(at, range) else [at] for at in index))
-        name = head.name + "′" * head.depth
-        entries = [
-            Entry.at(name, sorted(p) if head.symmetric else p, head.positive) for p in positions
-        ]
-        return np.array(entries, dtype=object).reshape(shape)
+        return np.array(head.entries(index), dtype=object).reshape(shape)
 
     def formula(
         self, formula: sympy.Expr, slots: Sequence[sympy.Symbol], arrays: Sequence[Array]

@@ -10,6 +10,7 @@ import numpy as np
 import sympy
 
 from ..backends import exact
+from ..backends.substitution import substitute
 from ..backends.symbols import Call, Entry
 from ..errors import DivisionError
 from .arithmetic import (
@@ -127,11 +128,7 @@ class Function(Compound):
 
 
 def substituted(scalar: sympy.Expr, values: dict[Any, Any]) -> sympy.Expr:
-    return (
-        scalar
-        if scalar.is_Rational
-        else exact.substitute(np.array(scalar, dtype=object), values)[()]
-    )
+    return scalar if scalar.is_Rational else substitute(np.array(scalar, dtype=object), values)[()]
 
 
 def _known(value: sympy.Expr) -> dict[str, bool]:

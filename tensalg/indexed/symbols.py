@@ -1,12 +1,14 @@
 """Named tensors."""
 
 import collections
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy
 
+from ..backends.symbols import Entry
 from ..checks import as_size
 from .arithmetic import whole
 from .terms import Atom, Expression, Fixed, Head, Size
@@ -36,6 +38,14 @@ class Named(Head):
 
     def assumptions(self, arguments: Sequence[Expression]) -> dict[str, bool]:
         return {"positive": True} if self.positive else {"real": True}
+
+    def entries(self, index: Sequence[int | range]) -> list[Entry]:
+        """The scalar symbols at all these positions, row by row."""
+        name = self.name + "′" * self.depth
+        positions = itertools.product(*(at if isinstance(at, range) else [at] for at in index))
+        return [
+            Entry.at(name, sorted(p) if self.symmetric else p, self.positive) for p in positions
+        ]
 
     def substitute(self, values: dict[Any, Any]) -> "Named":
         sizes = [None if size is None else resized(size, values) for size in self.sizes]

@@ -1,6 +1,5 @@
 """`lambdify` for tensors with symbolic sizes, which are read from the arrays at each call."""
 
-import itertools
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -11,7 +10,6 @@ import sympy
 
 from ..backends import exact
 from ..backends.numeric import Array, tolerance
-from ..backends.symbols import Entry
 from ..checks import as_integer, check_size, is_symbolic
 from ..errors import ShapeError, TensalgWarning
 from ..forms.base import Form
@@ -138,13 +136,10 @@ def _missing(expression: Expression, heads: list[Named], given: list[Any]) -> se
                     continue
                 spans = [l.value if isinstance(l, Fixed) else None for l in labels]
                 ranges = [
-                    [at] if at is not None and at.is_Integer else range(term.size_of(label))
+                    int(at) if at is not None and at.is_Integer else range(term.size_of(label))
                     for at, label in zip(spans, labels, strict=True)
                 ]
-                missing.update(
-                    Entry.at(head.name, sorted(p) if head.symmetric else p, head.positive)
-                    for p in itertools.product(*ranges)
-                )
+                missing.update(head.entries(ranges))
     return missing - set(given)
 
 

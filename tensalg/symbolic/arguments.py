@@ -13,20 +13,21 @@ from ..errors import ShapeError, TensalgWarning
 from ..forms.promotion import as_form, as_numbers
 
 
-def read_symbols(arg: Any) -> Array:
-    group = as_form(arg).dense()
-    for symbol in group.flat:
+def symbols_in(data: Any, complaint: str) -> Array:
+    """An array of symbols. The complaint has a {} for an entry that is none."""
+    symbols = as_form(data).dense()
+    for symbol in symbols.flat:
         if not isinstance(symbol, sympy.Symbol | sympy.Indexed):
-            raise TypeError(
-                f"The arguments must be symbols or tensors of symbols, but one holds {symbol}. "
-                "The call is lambdify(symbols, tensor)."
-            )
-    return group[:, 0] if isinstance(arg, sympy.MatrixBase) and arg.cols == 1 else group
+            raise TypeError(complaint.format(symbol))
+    return symbols[:, 0] if isinstance(data, sympy.MatrixBase) and data.cols == 1 else symbols
 
 
-def listing(unknowns: set[Any]) -> str:
-    names = sorted(map(str, unknowns))
-    return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+def read_symbols(arg: Any) -> Array:
+    return symbols_in(
+        arg,
+        "The arguments must be symbols or tensors of symbols, but one holds {}. The call is "
+        "lambdify(symbols, tensor).",
+    )
 
 
 def check_distinct(symbols: Sequence[Any]) -> None:
@@ -38,13 +39,13 @@ def check_covered(symbols: list[Any], missing: set[Any]) -> None:
     exact.check_look_alikes(symbols, missing)
     if functions := {item for item in missing if isinstance(item, sympy.FunctionClass)}:
         raise ValueError(
-            f"These functions are undefined: {listing(functions)}. Give each a formula first, as "
-            "in T.subs({sigma: sympy.tanh})."
+            f"These functions are undefined: {exact.listing(functions)}. Give each a formula "
+            "first, as in T.subs({sigma: sympy.tanh})."
         )
     if missing:
         raise ValueError(
-            f"These symbols have no value: {listing(missing)}. Add them to the arguments, or put "
-            "values in with subs first."
+            f"These symbols have no value: {exact.listing(missing)}. Add them to the arguments, "
+            "or put values in with subs first."
         )
 
 

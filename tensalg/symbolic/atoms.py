@@ -6,6 +6,7 @@ from typing import Any
 import sympy
 
 from ..backends.symbols import Call, nodes
+from .smoothness import is_smooth
 
 CANCELLING_BITS = 88
 
@@ -78,8 +79,6 @@ class Expectation(sympy.Expr):
 
     def before_replacing(self, function: Any, body: Callable[..., sympy.Expr]) -> sympy.Expr:
         """An equal expression in which an undefined function may be given this formula."""
-        from .gaussian_rule import is_smooth
-
         calls = filter(None, map(Call.of, nodes([self.integrand])))
         derived = [call for call in calls if call.function == function and any(call.orders)]
         slots = [sympy.Dummy(real=True) for _ in derived[0].orders] if derived else []
@@ -172,8 +171,6 @@ class GaussianExpectation(Expectation):
 
     def _eval_derivative(self, parameter: sympy.Symbol) -> sympy.Expr:
         """Price's theorem: a change of mean acts as ∇, and one of covariance as ∇²/2."""
-        from .gaussian_rule import is_smooth
-
         integrand, variables, mean, cov = self.args
         if not is_smooth(integrand, set(variables) | {parameter}):
             return sympy.Derivative(self, parameter, evaluate=False)

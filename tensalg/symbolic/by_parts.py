@@ -13,8 +13,8 @@ import sympy
 from ..backends import polynomials as poly
 from ..backends.numeric import Array
 from ..backends.polynomials import Budget, Polynomial
-from .gaussian_rule import is_smooth
 from .integrands import Integrands
+from .smoothness import is_smooth
 
 MAX_ORDER = 8
 MAX_ENTRIES = 2000

@@ -16,14 +16,11 @@ from .arguments import (
     check_covered,
     check_distinct,
     columns_of,
-    listing,
     matched,
     read_symbols,
     warn_not_finite,
 )
 from .program import Program
-
-__all__ = ["lambdify", "listing", "missing_values"]
 
 # This many points keep the intermediate arrays in the cache.
 BLOCK_POINTS = 8192

@@ -19,6 +19,7 @@ from ..indexed.lifting import lift
 from ..indexed.symbols import Named, check_distinct_names
 from ..indexed.terms import Expression, Factor, Term
 from ..tensor import result
+from .arguments import symbols_in
 
 
 def grad(f: Any, x: Any, order: int = 1) -> Any:
@@ -124,15 +125,11 @@ def _along(expression: Expression, derivative: Derivative, picker: Expression) -
 
 def read_variables(x: Any) -> Array:
     """An array of distinct symbols."""
-    variables = as_form(x).dense()
-    if isinstance(x, sympy.MatrixBase) and x.cols == 1:
-        variables = variables[:, 0]
-    for variable in variables.flat:
-        if not isinstance(variable, sympy.Symbol | sympy.Indexed):
-            raise TypeError(
-                f"The variables must be symbols, but one is {variable}. Make them with "
-                "tensalg.symbol or sympy.symbols, and put values in afterwards with subs."
-            )
+    variables = symbols_in(
+        x,
+        "The variables must be symbols, but one is {}. Make them with tensalg.symbol or "
+        "sympy.symbols, and put values in afterwards with subs.",
+    )
     if len(set(variables.flat)) < variables.size:
         raise ValueError(
             "The variables must be distinct symbols, but one is repeated. For a symmetric "

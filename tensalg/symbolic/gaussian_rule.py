@@ -21,10 +21,9 @@ from ..backends.symbols import Call
 from ..errors import LimitError
 from .atoms import Bound, GaussianExpectation, bound_symbols, hermite
 from .integrands import Integrands
+from .smoothness import WAVES, is_smooth
 
 MAX_DEGREE = 200
-WAVES = (sympy.sin, sympy.cos, sympy.sinh, sympy.cosh)
-ENTIRE = (*WAVES, sympy.exp, sympy.tanh, sympy.sech, sympy.atan, sympy.asinh, sympy.erf, sympy.erfc)
 
 Entries = Sequence[Any] | Array
 Vector = Sequence[Polynomial]
@@ -35,19 +34,6 @@ class Linear(NamedTuple):
 
     slopes: Vector
     offset: Polynomial
-
-
-def is_smooth(node: sympy.Expr, variables: set[sympy.Symbol]) -> bool:
-    """Whether an expression is certain to have all derivatives, if its undefined functions do."""
-    if node.is_Symbol or variables.isdisjoint(node.free_symbols):
-        return True
-    if call := Call.of(node):
-        return all(is_smooth(argument, variables) for argument in call.arguments)
-    if node.is_Pow or isinstance(node, sympy.log):
-        regular = node.args[0].is_positive or (node.is_Pow and node.exp.is_Integer and node.exp > 0)
-    else:
-        regular = node.is_Add or node.is_Mul or isinstance(node, ENTIRE)
-    return bool(regular) and all(is_smooth(argument, variables) for argument in node.args)
 
 
 class GaussianRule:

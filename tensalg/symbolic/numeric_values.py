@@ -1,16 +1,14 @@
 """The values of an index expression at a batch of points, each term as one contraction."""
 
 import functools
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import sympy
 
-from ..backends.contraction import Labels, contract
+from ..backends.contraction import Labels, contract, label_sizes
 from ..backends.numeric import Array
-from ..backends.symbols import Entry
 from ..checks import check_size
 from ..indexed.arithmetic import DELTA
 from ..indexed.evaluation import Values
@@ -65,12 +63,7 @@ class NumericValues(Values):
     def named(self, head: Named, index: Sequence[int | range]) -> Array:
         if head in self.tensors:
             return _indexed(self.tensors[head], index)
-        positions = itertools.product(*(at if isinstance(at, range) else [at] for at in index))
-        entries = (
-            Entry.at(head.name, sorted(p) if head.symmetric else p, head.positive)
-            for p in positions
-        )
-        table = np.stack(np.broadcast_arrays(*map(self.column, entries)), axis=1)
+        table = np.stack(np.broadcast_arrays(*map(self.column, head.entries(index))), axis=1)
         return table.reshape(len(table), *(len(at) for at in index if isinstance(at, range)))
 
     def formula(
@@ -168,11 +161,7 @@ class NumericValues(Values):
         return mantissa * np.exp(scale - top), top.squeeze(summed), labels
 
     def _factor(self, factor: Factor, term: Term) -> Numbers:
-        atom, labels, power = factor
-        index = [
-            self.size(l.value) if isinstance(l, Fixed) else range(self.size(term.sizes[l]))
-            for l in labels
-        ]
+        atom, power, index = factor.atom, factor.power, self._index(factor, term)
         if atom == DELTA:
             return np.array([float(index[0] == index[1])])
         if isinstance(atom.head, Named):
@@ -227,9 +216,7 @@ def _contracted(operands: Sequence[tuple[Array, Labels]], output: Sequence[int])
     """Arrays that do not vary lose their batch axis, so the plan multiplies them just once."""
     arrays = [array[0, ...] if len(array) == 1 else array for array, _ in operands]
     inputs = [labels[1:] if len(array) == 1 else labels for array, labels in operands]
-    sizes = {
-        l: n for a, ls in zip(arrays, inputs, strict=True) for l, n in zip(ls, a.shape, strict=True)
-    }
+    sizes = label_sizes(inputs, (array.shape for array in arrays))
     check_size([sizes.get(label, 1) for label in output], exact=False)
     if output[0] in sizes:
         return contract(arrays, inputs, tuple(output))

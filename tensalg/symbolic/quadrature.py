@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 
 from ..errors import TensalgWarning
 from .cubature import DIVERGES, Estimate, Polar, dips, line, space
+from .program import Program
 
 Symbols = tuple[sympy.Symbol, ...]
 _FAR = 1e60
@@ -224,73 +225,43 @@ def _density(integrand: Any, variables: Symbols, pdf: Any) -> Estimate:
 
 
 @functools.lru_cache(maxsize=1024)
-def _plain(expr: Any, variables: Symbols) -> Callable[[Any], Any]:
-    """The expression in ordinary floating point."""
+def _program(expr: Any, variables: Symbols) -> Program:
     message = f"Cannot evaluate {expr} numerically, so its expectation cannot be computed."
     if expr.has(sympy.DiracDelta, sympy.Derivative, sympy.Integral):
         raise ValueError(message)
-
     try:
-        function = sympy.lambdify(variables, expr, ["scipy", "numpy"], dummify=True)
-    except (NotImplementedError, KeyError) as error:
+        return Program(variables, [expr.doit() if expr.has(sympy.Sum) else expr])
+    except (TypeError, ValueError) as error:
         raise ValueError(message) from error
 
-    def evaluate(x: Any) -> Any:
-        try:
-            return function(*x) + np.zeros(x.shape[1:])
-        except (NameError, TypeError, OverflowError) as error:
-            raise ValueError(message) from error
 
-    return evaluate
+def _plain(expr: Any, variables: Symbols) -> Callable[[Any], Any]:
+    return lambda x: _program(expr, variables)(x, x.shape[1])[0]
 
 
 def _polar(expr: Any, variables: Symbols) -> Polar:
     """The expression as a phase and a log-magnitude, which do not overflow."""
 
     def evaluate(x: Any) -> tuple[Any, Any]:
-        value = _plain(expr, variables)(x)
-        phase, size = np.sign(value), np.log(abs(value))
-        redo = ~(abs(size) < 600)
-        if redo.any():
-            new_phase, size[redo] = _from_parts(expr, variables, x[:, redo])
-            phase = phase.astype(np.result_type(phase, new_phase))
-            phase[redo] = new_phase
-        return phase, size
+        (phase,), (size,) = _program(expr, variables).logarithms(x, x.shape[1])
+        if np.isnan(size).any():
+            (phase,), (size,) = _program(_continued(expr), variables).logarithms(x, x.shape[1])
+        return phase, size.real
 
     return evaluate
 
 
-def _from_parts(expr: Any, variables: Symbols, x: Any) -> tuple[Any, Any]:
-    def part(e: Any) -> tuple[Any, Any]:
-        return _from_parts(e, variables, x)
+@functools.lru_cache(maxsize=1024)
+def _continued(expr: Any) -> Any:
+    """With roots and logarithms of negative numbers complex, as SymPy takes them."""
 
-    def value(e: Any) -> Any:
-        phase, size = _polar(e, variables)(x)
-        return phase * np.exp(size)
+    def continued(e: Any) -> Any:
+        is_log = isinstance(e, sympy.log)
+        if not (is_log or (e.is_Pow and not e.exp.is_integer)) or e.args[0].has(sympy.I):
+            return e
+        base, half_turn = e.args[0], sympy.I * sympy.pi
+        if is_log:
+            return sympy.log(abs(base)) + half_turn * sympy.Heaviside(-base, 0)
+        return abs(base) ** e.exp * sympy.exp(half_turn * e.exp * sympy.Heaviside(-base, 0))
 
-    if expr.is_Add or expr.is_Mul:
-        phases, sizes = map(np.array, zip(*map(part, expr.args), strict=True))
-        if expr.is_Mul:
-            return phases.prod(0), sizes.sum(0)
-        top = np.nan_to_num(sizes.max(0))
-        total = (phases * np.exp(sizes - top)).sum(0)
-        return np.sign(total), top + np.log(abs(total))
-    if expr.is_Pow and expr.exp.is_number and expr.exp.is_real:
-        phase, size = part(expr.base)
-        power = float(expr.exp)
-        return (np.emath.power(phase, power) if power % 1 else phase**power), power * size
-    if isinstance(expr, sympy.exp):
-        z = value(expr.args[0])
-        return (np.exp(1j * z.imag) if np.iscomplexobj(z) else np.ones(z.shape)), z.real
-    if isinstance(expr, (sympy.cosh, sympy.sinh, sympy.sech)):
-        return part(expr.rewrite(sympy.exp))
-    if isinstance(expr, sympy.Piecewise):
-        cases = [_plain(case, variables)(x) != 0 for _, case in expr.args]
-        phases, sizes = map(np.array, zip(*(part(e) for e, _ in expr.args), strict=True))
-        return np.select(cases, list(phases), np.nan), np.select(cases, list(sizes), np.nan)
-    if isinstance(expr, sympy.log):
-        phase, size = part(expr.args[0])
-        z = size + np.emath.log(np.where(phase == 0, 1, phase))
-    else:
-        z = _plain(expr, variables)(x)
-    return np.sign(z), np.log(abs(z))
+    return expr.replace(lambda e: e.is_Pow or isinstance(e, sympy.log), continued)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...building import diag
-from ...decomposition.krylov import with_fixed_signs
+from ...decomposition.columns import with_fixed_signs
 from ...decomposition.whitening import Whitening
 from ...moments.samples import Samples
 from ...moments.sums import block_power

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...decomposition.gauss_newton import unit
+from ...decomposition.columns import unit
 from ...decomposition.spm import Flattening, subspace_power_method
 from ...decomposition.whitened import directions_by_slice
 from ...moments.regression import fit_polynomial

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...activations import Activation
 from .biases import curves_at, grid
-from .data import Data
+from .data import BLOCK_ROWS, Data
 from .network import Network
 
 _FREQUENCIES = np.array([0.5, 1, 1.5, 2])
@@ -40,7 +40,7 @@ def _coefficients(data: Data, axes: np.ndarray) -> np.ndarray:
 
     # The linear part of y only adds noise, so its exact share replaces its sample mean.
     exact = (axes.T @ line[:-1])[:, None] * np.exp(-(omega**2) / 2)
-    return data.standard.total(sums, data.y, rows=2048) / len(data.y) + exact
+    return data.standard.total(sums, data.y, rows=BLOCK_ROWS) / len(data.y) + exact
 
 
 def _best_curve(activation: Activation, measured: np.ndarray, tau: float) -> tuple[float, float]:

@@ -1,0 +1,87 @@
+"""Measuring a model against its tensor: the residual, and the rank that it supports."""
+
+import math
+
+import numpy as np
+
+from ..backends import numeric
+from ..backends.numeric import Array
+from ..building import cp
+from ..forms.measure import is_cheap_to_build
+from ..forms.multiply import reads_samples
+from ..forms.norms import PROBES
+from ..tensor import I, Tensor, columnwise
+from .result import Decomposition
+
+
+def standard_result(
+    tensor: Tensor,
+    weights: Array,
+    factors: list[Array],
+    converged: bool,
+    rng: np.random.Generator,
+    spectrum: Array | None = None,
+    history: tuple[float, ...] = (),
+) -> Decomposition:
+    """Put a model in the standard form and measure it. A lone factor serves every mode."""
+    repeats, units = tensor.order // len(factors), []
+    for factor in factors:
+        leading = factor[abs(factor).argmax(axis=0), range(len(weights))]
+        scales = np.copysign(np.linalg.norm(factor, axis=0), leading)
+        weights = weights * scales**repeats
+        units.append(factor / scales)
+    if repeats % 2:
+        units[0], weights = units[0] * np.where(weights < 0, -1, 1), abs(weights)
+    ranked, dtype = np.argsort(-abs(weights), kind="stable"), tensor._form.dtype
+    weights, units = (
+        weights[ranked].astype(dtype),
+        [u[:, ranked].astype(dtype) for u in units * repeats],
+    )
+    residual = relative_residual(tensor, cp(weights, *units), rng)
+    return Decomposition(weights, units, residual, converged, spectrum, history)
+
+
+def relative_residual(tensor: Tensor, model: Tensor, rng: np.random.Generator) -> float:
+    if is_cheap_to_build(tensor._form):
+        tensor = tensor.dense()
+    if not reads_samples(tensor._form):
+        with np.errstate(over="ignore"):
+            size = tensor.norm()
+        if not np.isfinite(size):
+            return relative_residual(tensor / 2.0**40, model / 2.0**40, rng)
+        return float((tensor - model).norm() / size)
+    # For independent standard normal g and h, E‖T(I, g, h)‖² = ‖T‖².
+    probes = [rng.standard_normal((size, PROBES)) for size in tensor.shape[1:]]
+    seen, fitted = columnwise(tensor, I, *probes), columnwise(model, I, *probes)
+    error = numeric.norm(seen - fitted)
+    # A few large components dominate ‖T‖, and would make its plain estimate noisy.
+    size, unit = model.norm(), model / model.norm()
+    overlap = sum(
+        term.arrays[0] @ columnwise(tensor, *term.arrays[1:]) for term in unit._form.terms()
+    )
+    ratio = error / np.sqrt(PROBES) / size
+    return float(ratio / np.sqrt(max(ratio**2 + 2 * overlap / size - 1, (overlap / size) ** 2)))
+
+
+def entry_noise(tensor: Tensor, found: Decomposition) -> float:
+    """The typical entry of the residual, relative to the largest weight."""
+    unexplained = found.residual / np.sqrt(max(1 - found.residual**2, 0.01))
+    fitted = np.linalg.norm(found.weights / found.weights[0])
+    return float(unexplained * fitted / math.sqrt(math.prod(tensor.shape)))
+
+
+def supported_rank(tensor: Tensor, found: Decomposition) -> int:
+    """How many components are neither small nor within what noise alone would give."""
+    is_symmetric = all(np.array_equal(factor, found.factors[0]) for factor in found.factors)
+    freedom = math.factorial(tensor.order) * len(tensor) if is_symmetric else sum(tensor.shape)
+    spurious = 2 * np.sqrt(freedom) * entry_noise(tensor, found)
+    return int((abs(found.weights / found.weights[0]) > np.clip(1.5 * spurious, 1e-13, 0.05)).sum())
+
+
+def rank_doubt(supported: int, returned: int, rank: int) -> str:
+    if supported >= rank:
+        return ""
+    return (
+        f"The tensor has rank {supported} to within its noise or rounding, so the other components "
+        f"{'were left out' if returned == supported else 'are noise'}. Pass rank={supported}."
+    )
