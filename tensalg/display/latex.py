@@ -55,7 +55,10 @@ def _entry(value: Any) -> str:
 def _matrix(entries: Array, shape: tuple[int, ...]) -> str:
     rows = [[*map(_entry, row), *[r"\cdots"] * (len(row) < shape[1])] for row in entries]
     rows += [[r"\vdots"] * entries.shape[1]] * (len(entries) < shape[0])
-    return r"\begin{bmatrix}" + r" \\ ".join(map(" & ".join, rows)) + r"\end{bmatrix}"
+    lines = [" & ".join(row) for row in rows]
+    # At the usual spacing, fractions in neighbouring rows nearly touch.
+    gap = r" \\[4pt] " if any(r"\frac" in line for line in lines) else r" \\ "
+    return r"\begin{bmatrix}" + gap.join(lines) + r"\end{bmatrix}"
 
 
 def _column(entries: Array, size: int) -> str:
