@@ -4,6 +4,7 @@ import math
 import warnings
 
 import mpmath
+import numpy as np
 import pytest
 import sympy
 from sympy import Abs, Heaviside, Max, Tuple, cos, exp, log, tanh
@@ -113,3 +114,23 @@ def test_high_rank():
         warnings.simplefilter("ignore", TensalgWarning)
         value = gaussian_integral(cos(sum(v) / 3), Tuple(*v), Tuple(*[0] * 6), cov)
     assert value == pytest.approx(math.exp(-1 / 3), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("f", "exponent"),
+    [
+        (x * y, -((x**2 - 9) ** 2) - (y**2 - 9) ** 2 + x * y / 18),
+        (x * y, -10 * (x**2 - 4) ** 2 - 10 * (y**2 - 4) ** 2 + x * y / 8),
+        (x, x - 10 * (x**2 + y**2 - 25) ** 2),
+    ],
+)
+def test_several_wells_and_a_ring_against_a_fine_grid(f, exponent):
+    grid = np.meshgrid(*[np.linspace(-6, 6, 1501)] * 2)
+    values, logs = sympy.lambdify((x, y), (f, exponent), dummify=True)(*grid)
+    expected = np.average(values, weights=np.exp(logs))
+    assert density(f, exp(exponent)) == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_thin_curved_ridge():
+    # y is x² plus noise of variance 1/100, so E[y²] = E[x⁴] + 1/100.
+    assert density(y**2, exp(-(x**2) / 2 - 50 * (y - x**2) ** 2)) == pytest.approx(3.01, rel=1e-6)

@@ -138,6 +138,8 @@ def space(f: Polar, dim: int, reach: float, spread: float) -> Estimate:
     if dim == 2 and error > 1e-8 * mass:
         nested = _plane(f, reach, shift)
         if nested.error < 10 * error:
+            # Only the grid knows how much of the mass cancels.
+            mass += abs(nested.value) - abs(value)
             value, error = nested.value, nested.error
     return Estimate(value, mass, error + 10 * tail, shift)
 

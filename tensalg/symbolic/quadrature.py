@@ -109,25 +109,38 @@ def _reach(f: Any, dim: int, least: float) -> float:
     return float(radii[shell > shell.max() - 24].max(initial=least / 1.1) * 1.1)
 
 
+def _modes(depth: Callable[[Any], Any], dim: int, rng: np.random.Generator) -> Any:
+    """The minima of -log p that a search finds and that matter, as rows, the deepest first."""
+    options = {"maxfev": 400, "xtol": 1e-8, "ftol": 1e-10}
+
+    def descend(start: Any) -> Any:
+        return minimize(lambda x: depth(x)[0], start, method="Powell", options=options)
+
+    starts = rng.normal(size=(8, dim)) * np.geomspace(0.1, 100, 4).repeat(2)[:, None]
+    starts[1::2] = -starts[::2]
+    fits = sorted(map(descend, starts), key=lambda fit: fit.fun)
+    # Wells often mirror one another, and may be too narrow for a random start.
+    fits += [descend(fits[0].x * signs) for signs in 1 - 2 * np.eye(dim)[:4]]
+    fits.sort(key=lambda fit: fit.fun)
+    modes = np.array([fit.x for fit in fits if fit.fun < fits[0].fun + 20])
+    if not abs(modes).max() < 1e30:
+        raise ValueError("The density does not have a finite integral.")
+    return modes
+
+
 @functools.lru_cache(maxsize=256)
-def _frame(pdf: Any, variables: Symbols) -> tuple[Any, Any]:
-    """A centre and axes in which the density has about unit width."""
+def _frame(pdf: Any, variables: Symbols) -> tuple[Any, Any, float]:
+    """A centre and axes in which the density has about unit width, and a radius past its modes."""
     dim, density, rng = len(variables), _polar(pdf, variables), np.random.default_rng(0)
 
     def depth(x: Any) -> Any:
         return np.nan_to_num(-density(x.reshape(dim, -1))[1], nan=1e300, posinf=1e300)
 
-    starts = rng.normal(size=(8, dim)) * np.geomspace(0.1, 100, 4).repeat(2)[:, None]
-    starts[1::2] = -starts[::2]
-    options = {"maxfev": 400, "xtol": 1e-8, "ftol": 1e-10}
-    fits = [minimize(lambda x: depth(x)[0], s, method="Powell", options=options) for s in starts]
-    best = min(fits, key=lambda fit: fit.fun)
-    modes = np.array([fit.x for fit in fits if fit.fun < best.fun + 20])
-    if not abs(modes).max() < 1e30:
-        raise ValueError("The density does not have a finite integral.")
+    modes = _modes(depth, dim, rng)
     steps = np.geomspace(1e-15, 1e15, 400)
-    rises = [depth(best.x[:, None] + np.outer(e, steps)) - best.fun for e in np.eye(dim)]
-    centre, axes = best.x, np.diag([steps[np.argmax(rise > 0.5)] for rise in rises])
+    centre = modes[0]
+    rises = [depth(centre[:, None] + np.outer(e, steps)) - depth(centre) for e in np.eye(dim)]
+    axes = np.diag([steps[np.argmax(rise > 0.5)] for rise in rises])
     z = rng.standard_t(3, size=(dim, 20_000))
     for _ in range(6):
         # The square of a density has a covariance even when its own tails are heavy.
@@ -138,12 +151,13 @@ def _frame(pdf: Any, variables: Symbols) -> tuple[Any, Any]:
         centre = centre + axes @ middle
         axes = axes @ np.linalg.cholesky(2 * spread + 1e-3 * np.eye(dim))
     # Widen the frame over other modes: to resolve them badly warns, to miss them would not.
-    away = np.linalg.solve(axes, (modes - centre).T)
-    far = away[:, np.argmax((away**2).sum(0))]
-    if far @ far > 25:
+    while True:
+        away = np.linalg.solve(axes, (modes - centre).T)
+        far = away[:, np.argmax((away**2).sum(0))]
+        if not far @ far > 25:
+            return centre, axes, max(4.0, 2 * float(np.linalg.norm(far)))
         centre = centre + axes @ far / 2
         axes = axes @ np.linalg.cholesky(np.eye(dim) + np.outer(far, far) / 16)
-    return centre, axes
 
 
 @functools.lru_cache(maxsize=256)
@@ -172,7 +186,7 @@ def _weighted(integrand: Any, variables: Symbols, pdf: Any) -> Estimate:
             value, mass, shift = value * e.value, mass * e.mass, shift + e.shift
         return Estimate(value, mass, error, shift)
     dim, f, density = len(variables), _polar(integrand, variables), _polar(pdf, variables)
-    centre, axes = _frame(pdf, variables) if dim > 1 else (np.zeros(1), np.eye(1))
+    centre, axes, radius = _frame(pdf, variables) if dim > 1 else (np.zeros(1), np.eye(1), _FAR)
 
     def weighted(z: Any) -> tuple[Any, Any]:
         x = centre[:, None] + axes @ z
@@ -183,7 +197,7 @@ def _weighted(integrand: Any, variables: Symbols, pdf: Any) -> Estimate:
     if dim == 1:
         marks = _peaks(pdf, variables) + _marks(integrand, variables, np.asarray, _FAR)
         return line(weighted, marks, _FAR)
-    return space(weighted, dim, _reach(weighted, dim, 4), 1.3)
+    return space(weighted, dim, _reach(weighted, dim, radius), 1.3)
 
 
 def _factors(expr: Any) -> list[Any]:
