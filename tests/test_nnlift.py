@@ -414,3 +414,11 @@ def test_predict_checks_its_input(p, reference):
         reference.predict(p.X[:, :3])
     with pytest.raises(ValueError, match="X contains NaN"):
         reference.predict(spoiled(p.X, np.nan))
+
+
+@pytest.mark.parametrize("density", [None, Gaussian.standard(80)])
+def test_wide_gaussian_input_is_not_doubted(density):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 80))
+    y = np.tanh(X[:, 0] + 0.5) + 0.1 * rng.normal(size=len(X))
+    assert not doubts_of(X, y, 1, density=density)[1]

@@ -71,8 +71,7 @@ def contradicts_density(data: Data) -> bool:
     """
     Z, (mean, _, B) = data.Z[:_TESTED_ROWS], data.standardizer
     scores = Z if data.density is None else data.density.score(1, at=Z @ B.T + mean).array @ B
-    weighted = Z.T * (Z * Z).sum(axis=1)
-    axes = np.vstack([B, weighted.sum(axis=1), np.linalg.eigh(weighted @ Z)[1].T[[0, -1]]])
+    axes = np.vstack([B, _least_gaussian_axes(Z)])
     axes = axes[axes.any(axis=1)]
     axes = axes / abs(axes).max(axis=1, keepdims=True)
     axes /= np.linalg.norm(axes, axis=1, keepdims=True)
@@ -85,5 +84,17 @@ def contradicts_density(data: Data) -> bool:
     stacked = np.concatenate(gaps)
     means = np.append(stacked.mean(axis=1), scores.T @ Z / len(Z) - np.eye(Z.shape[1]))
     deviations = np.append(stacked.std(axis=1), np.sqrt((scores**2).T @ Z**2 / len(Z)))
-    # A gap must be large as well as significant.
-    return bool((abs(means) > deviations * (0.03 + 5 / np.sqrt(len(Z)))).any())
+    # A gap must be large as well as significant, and larger where few rows leave room to search.
+    n, d = Z.shape
+    return bool((abs(means) > deviations * (0.03 + 5 / np.sqrt(n) + d / (2 * n))).any())
+
+
+def _least_gaussian_axes(Z: np.ndarray) -> np.ndarray:
+    """The directions in which the rows are most skewed, flat and peaked, shape (3, d)."""
+    # Unless these very rows are white, the search picks out chance in their mean and covariance,
+    # which in high dimension fails the test by itself.
+    centred = Z - Z.mean(axis=0)
+    values, vectors = np.linalg.eigh(centred.T @ centred / len(Z))
+    white = centred @ (vectors / np.sqrt(values.clip(1e-12)) @ vectors.T)
+    weighted = white.T * (white * white).sum(axis=1)
+    return np.vstack([weighted.sum(axis=1), np.linalg.eigh(weighted @ white)[1].T[[0, -1]]])
