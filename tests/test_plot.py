@@ -59,6 +59,25 @@ def test_recovery_matches_order_sign_and_length(ax):
 
 
 @pytest.mark.parametrize(
+    ("truth", "found", "point", "label"),
+    [([1, 5, 9], [1, 5], [9, 0], "not found"), ([1, 5], [9, 1, 5], [0, 9], "spare")],
+)
+def test_recovery_marks_components_without_a_partner(truth, found, point, label, ax):
+    crosses = ta.plot.recovery(truth, found, ax=ax).collections[1]
+    assert crosses.get_offsets().tolist() == [point]
+    assert ax.get_legend().get_texts()[0].get_text() == f"1 of 3 components {label}"
+
+
+def test_interleaved_clusters_are_both_drawn(ax):
+    ta.plot.whitening(np.tile(3 * np.eye(2), (3000, 1)), np.eye(2), ax=ax)
+    np.testing.assert_allclose(ax.collections[1].get_offsets().mean(axis=0), 1.5, atol=0.1)
+
+
+def test_a_zero_is_not_drawn_above_a_tiny_value(ax):
+    assert ta.plot.spectrum([1, 1e-20, 0], ax=ax).lines[0].get_ydata().tolist() == [1, 1e-20, 1e-20]
+
+
+@pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda: ta.plot.fibers(A), "order 3"),
@@ -67,6 +86,8 @@ def test_recovery_matches_order_sign_and_length(ax):
         (lambda: ta.plot.spectrum(ta.NNLift()), "fitted"),
         (lambda: ta.plot.recovery(A, A.T), "Transpose"),
         (lambda: ta.plot.convergence([np.nan]), "NaN"),
+        (lambda: ta.plot.convergence([-5, -3]), "negative"),
+        (lambda: ta.plot.recovery([1, 2], [2, 1], directions=True), "no direction"),
     ],
 )
 def test_bad_input_is_named(call, message):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..checks import axis_of
 from ..errors import ShapeError
+from ..moments.rows import some_rows
 from .canvas import COLOURS, axes, real_array
 
 _MOST_POINTS = 3000
@@ -50,7 +51,7 @@ def whitening(X: Any, W: Any, *, ax: Any = None) -> Any:
     Parameters
     ----------
     X : shape (n, d)
-        At most 3,000 rows are drawn, evenly spaced.
+        At most 3,000 rows are drawn, chosen at random.
     W : shape (d, k)
         As from `whiten`, with k of 2 or more.
     ax : matplotlib.axes.Axes, optional
@@ -67,13 +68,16 @@ def whitening(X: Any, W: Any, *, ax: Any = None) -> Any:
         raise ShapeError(
             f"W needs {rows.shape[1]} rows and two columns or more, not {matrix.shape}."
         )
-    rows = rows[:: -(-len(rows) // _MOST_POINTS)]
+    rows = rows[some_rows(len(rows), _MOST_POINTS, np.random.default_rng(0))]
     before, after = _leading_plane(rows), _leading_plane(rows @ matrix)
     before *= np.linalg.norm(after) / (np.linalg.norm(before) or 1)
     ax = axes(ax)
     for points, label in ((before, "Before, rescaled"), (after, "After")):
         ax.scatter(*points.T, s=6, alpha=0.5, linewidths=0, label=label)
+    for draw_axis in (ax.axhline, ax.axvline):
+        draw_axis(0, color="0.85", linewidth=1, zorder=0)
     ax.set(aspect="equal", adjustable="datalim", title="Whitening")
+    ax.set(xlabel="First direction", ylabel="Second direction")
     ax.legend(markerscale=3)
     return ax
 
@@ -90,7 +94,8 @@ def spectrum(fit: Any, *, ax: Any = None) -> Any:
     Parameters
     ----------
     fit : Decomposition, fitted estimator, or values of shape (m,)
-        For a result of `power_method`, which has no spectrum, the weights are drawn.
+        For a result of `power_method`, which has no spectrum, the weights are drawn. That of a
+        `SpectralGaussianMixture` drops after k − 1 values, as its moment is centred.
     ax : matplotlib.axes.Axes, optional
 
     Examples
@@ -100,7 +105,13 @@ def spectrum(fit: Any, *, ax: Any = None) -> Any:
     'log'
     """
     values = _attribute(fit, "spectrum", "spectrum_", "weights")
-    return _falling(values, ax, xlabel="Position", ylabel="Magnitude", title="Spectrum")
+    return _falling(
+        abs(real_array(values, "The values", 1)),
+        ax,
+        xlabel="Position",
+        ylabel="Magnitude",
+        title="Spectrum",
+    )
 
 
 def convergence(fit: Any, *, ax: Any = None) -> Any:
@@ -120,7 +131,11 @@ def convergence(fit: Any, *, ax: Any = None) -> Any:
     """
     errors = _attribute(fit, "history", "stage_errors_")
     values = list(errors.values()) if isinstance(errors, Mapping) else errors
-    ax = _falling(values, ax, xlabel="Step", ylabel="Error", title="Convergence")
+    if ((sizes := real_array(values, "The errors", 1)) < 0).any():
+        raise ValueError(
+            "Errors cannot be negative. For a log-likelihood, pass its gap to the best."
+        )
+    ax = _falling(sizes, ax, xlabel="Step", ylabel="Error", title="Convergence")
     if isinstance(errors, Mapping):
         ax.set_xticks(range(1, len(errors) + 1), list(map(str, errors)), parse_math=False)
     return ax
@@ -129,14 +144,16 @@ def convergence(fit: Any, *, ax: Any = None) -> Any:
 def _attribute(fit: Any, *names: str) -> Any:
     values = next((v for name in names if (v := getattr(fit, name, None)) is not None), fit)
     if hasattr(values, "fit"):
-        raise ValueError(f"This {type(fit).__name__} has no {names[1]}. Is it fitted?")
+        is_fitted = any(name.endswith("_") for name in vars(fit))
+        remedy = "Pass the numbers themselves." if is_fitted else "Is it fitted?"
+        raise ValueError(f"This {type(fit).__name__} has no {names[1]}. {remedy}")
     return values
 
 
-def _falling(values: Any, ax: Any, **labels: str) -> Any:
-    sizes, ax = abs(real_array(values, "The values", 1)), axes(ax)
-    # A zero is drawn at the level of rounding error.
-    sizes = np.where(sizes > 0, sizes, 1e-16 * (sizes.max() or 1))
+def _falling(sizes: np.ndarray, ax: Any, **labels: str) -> Any:
+    # A zero is drawn at the level of rounding error, and above no other value.
+    floor = sizes[sizes > 0].min(initial=1e-16 * (sizes.max() or 1))
+    sizes, ax = sizes.clip(floor), axes(ax)
     ax.semilogy(np.arange(1, len(sizes) + 1), sizes, marker="o", markersize=4)
     ax.locator_params("x", integer=True)
     ax.set(**labels)
@@ -146,11 +163,13 @@ def _falling(values: Any, ax: Any, **labels: str) -> Any:
 def recovery(truth: Any, found: Any, *, directions: bool = False, ax: Any = None) -> Any:
     """Draw recovered against true parameters, after the best matching of components.
 
+    A component that has no partner is marked with crosses, against zero.
+
     Parameters
     ----------
     truth, found : shape (d, k), or (k,)
         A component in each column, so transpose means and topics. A `Decomposition` stands for
-        its first factor, and implies `directions`.
+        its first factor, and implies `directions`; for another mode, pass that factor.
     directions : bool
         Whether to ignore the length and the sign of each column.
     ax : matplotlib.axes.Axes, optional
@@ -170,14 +189,22 @@ def recovery(truth: Any, found: Any, *, directions: bool = False, ax: Any = None
     estimate = np.atleast_2d(real_array(found, "found", 1, 2))
     if len(true) != len(estimate):
         raise ShapeError(f"truth has shape {true.shape} and found {estimate.shape}. Transpose one?")
+    if directions and len(true) == 1:
+        raise ShapeError("A single number has no direction. Pass vectors as columns, shape (d, k).")
     if directions:
         true, estimate = (A / np.linalg.norm(A, axis=0).clip(1e-300) for A in (true, estimate))
     costs = -abs(true.T @ estimate) if directions else cdist(true.T, estimate.T, "sqeuclidean")
     ours, theirs = linear_sum_assignment(costs)
+    missed, spare = np.delete(true, ours, axis=1), np.delete(estimate, theirs, axis=1)
     true, estimate, ax = true[:, ours], estimate[:, theirs], axes(ax)
     if directions:
         estimate *= np.copysign(1, (true * estimate).sum(axis=0))
     ax.axline((true.mean(),) * 2, slope=1, color="0.7", linewidth=1, zorder=0)
     ax.scatter(true.ravel(), estimate.ravel(), s=14)
+    for x, y, label in ((missed, 0 * missed, "not found"), (0 * spare, spare, "spare")):
+        if x.size:
+            count = f"{x.shape[1]} of {x.shape[1] + len(ours)} components {label}"
+            ax.scatter(x.ravel(), y.ravel(), s=20, marker="x", color="tab:red", label=count)
+            ax.legend()
     ax.set(xlabel="True", ylabel="Recovered", title="Recovery")
     return ax
