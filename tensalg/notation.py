@@ -17,6 +17,7 @@ from .tensor import Tensor
 _SUBSCRIPTS = "₀₁₂₃₄₅₆₇₈₉"
 _GLYPH = re.compile(f"⊗|[×•][{_SUBSCRIPTS}]*")
 _MARKER = "tensalg operator "
+_LAYOUT = (tokenize.NL, tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT)
 _COMPLETIONS = {r"\otimes": "⊗"} | {
     rf"\{name}{mode}": glyph + _SUBSCRIPTS[mode]
     for name, glyph in (("times", "×"), ("bullet", "•"))
@@ -38,19 +39,40 @@ def mark_glyphs(lines: list[str]) -> list[str]:
         return lines
     # Tokenizers disagree about the glyphs themselves, but not about an @ in their place.
     masked = _GLYPH.sub(lambda match: "@".ljust(len(match[0])), source)
-    places = []
+    tokens = []
     with contextlib.suppress(tokenize.TokenError, SyntaxError):  # the compiler will say it better
         for token in tokenize.generate_tokens(io.StringIO(masked).readline):
-            if token.type == tokenize.OP:
-                places.append(token.start)
-    marked = io.StringIO(source).readlines()
-    for row, column in reversed(places):
-        if match := _GLYPH.match(line := marked[row - 1], column):
-            if match[0] in "×•":
-                remedy = rf"{match[0]} needs a mode, as in X ×₁ U. Type \times1 and then Tab."
-                raise SyntaxError(remedy, ("<cell>", row, column + 1, line))
+            if token.type not in _LAYOUT:
+                tokens.append(token)
+    original = io.StringIO(source).readlines()
+    marked = original.copy()
+    for at, token in reversed(list(enumerate(tokens))):
+        row, column = token.start
+        if token.type == tokenize.OP and (match := _GLYPH.match(original[row - 1], column)):
+            if fault := _fault(match[0], tokens, at):
+                raise SyntaxError(fault, ("<cell>", row, column + 1, original[row - 1]))
+            line = marked[row - 1]
             marked[row - 1] = f"{line[:column]} @{_MARKER + match[0]!r}@ {line[match.end() :]}"
     return marked
+
+
+def _fault(glyph: str, tokens: list[tokenize.TokenInfo], at: int) -> str | None:
+    """Python's own message would show the marker, and not what the user typed."""
+
+    def borders_operand(place: int, signs: str) -> bool:
+        if not 0 <= place < len(tokens) or tokens[place].type == tokenize.NEWLINE:
+            return False
+        return tokens[place].type != tokenize.OP or tokens[place].string in signs
+
+    if glyph in "×•":
+        return rf"{glyph} needs a mode, as in X ×₁ U. Type \times1 and then Tab."
+    if (
+        tokens[at].string == "@"
+        and borders_operand(at - 1, ")]}")
+        and borders_operand(at + 1, "([{+-~")
+    ):
+        return None
+    return f"{glyph} needs an operand on each side, as in a {glyph} b. A tensor power is a**3."
 
 
 class MarkersToCalls(ast.NodeTransformer):

@@ -96,3 +96,22 @@ def test_a_decomposition_shows_a_table():
     assert cells(ta.decompose(T, 1)._repr_html_()) == ["0", "2", "0.6, 0.8"]
     exact = ta.decompose(ta.outer([1, 1], [1, 0], [0, 2]), 1, exact=True)
     assert cells(exact._repr_html_())[1:] == ["2*sqrt(2)", "sqrt(2)/2, sqrt(2)/2", "1, 0", "0, 1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        *((name, rf"\text{{{name}}}") for name in ("imag", "local", "labs2")),
+        ("w_kcal", r"\text{w\_kcal}"),
+        ("xbar", r"\bar{x}"),
+        ("muhat_1", r"\hat{\mu}_{1}"),
+    ],
+)
+def test_the_end_of_a_word_is_not_read_as_an_accent(name, shown):
+    assert shown in Tensor([sympy.Symbol(name)])._repr_latex_()
+
+
+def test_a_derivative_as_a_weight_is_bracketed():
+    t = sympy.Symbol("t")
+    latex = (sympy.Function("f")(t).diff(t) * Tensor([t, 1]) ** 3)._repr_latex_()
+    assert r"\left(\frac{d}{d t} f{\left(t \right)}\right)\begin{bmatrix}" in latex

@@ -53,7 +53,11 @@ def test_strings_and_other_magics_are_left_alone(shell, tmp_path):
 
 @pytest.mark.parametrize(
     ("cell", "error", "message"),
-    [("a × b", SyntaxError, "needs a mode"), ("X ×₀ U", ValueError, "modes count from 1")],
+    [
+        ("a × b", SyntaxError, "needs a mode"),
+        ("X ×₀ U", ValueError, "modes count from 1"),
+        *((cell, SyntaxError, "each side") for cell in ("a ⊗", "⊗ a", "a ⊗= b", "a^⊗3", "(a •₁)")),
+    ],
 )
 def test_mistakes_are_named(shell, cell, error, message):
     with pytest.raises(error, match=message):

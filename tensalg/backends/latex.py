@@ -5,10 +5,15 @@ from typing import Any
 
 import sympy
 from sympy.core.function import AppliedUndef, UndefinedFunction
-from sympy.printing.latex import LatexPrinter
+from sympy.printing.latex import LatexPrinter, greek_letters_set, modifier_dict
 
 # Letters, with one subscript at most: SymPy's own spelling of these is safe, and what is meant.
 _MATHEMATICAL = re.compile(r"[^\W\d_][^\W_]*(_[^\W_]+)?")
+# SymPy reads the end of a name as an accent or a font. That suits xbar, but not local or imag.
+_MODIFIED = re.compile(f".+({'|'.join(modifier_dict)})", re.IGNORECASE)
+_ACCENTED = re.compile(
+    f"(.|{'|'.join(greek_letters_set)})(hat|bar|tilde|d?dot|vec|prime|check|breve)", re.IGNORECASE
+)
 _ESCAPES = {ord(c): "\\" + c for c in "#$%&_{}"} | {
     # MathJax has no commands for these in text, so they are set between two runs of it.
     ord("\\"): r"}\backslash\text{",
@@ -24,7 +29,10 @@ def as_text(words: str) -> str:
 
 
 def is_mathematical(name: str) -> bool:
-    return bool(_MATHEMATICAL.fullmatch(name))
+    return bool(_MATHEMATICAL.fullmatch(name)) and all(
+        _ACCENTED.fullmatch(part) or not _MODIFIED.fullmatch(part)
+        for part in (part.rstrip("0123456789") for part in name.split("_"))
+    )
 
 
 class Printer(LatexPrinter):

@@ -59,7 +59,7 @@ def as_html(form: Form) -> str:
     parts = [f"<b>Tensor</b> {text(f'{shape}, {kind_of(form)}, {form.name}')}"]
     if isinstance(form, CP):
         modes = " ⊗ ".join(f"a{mode + 1}" for mode in range(len(form.shape))).translate(_LOWERED)
-        term = f"a^⊗{len(form.shape)}" if form.symmetric else modes
+        term = " ⊗ ".join("a" * len(form.shape)) if form.symmetric else modes
         parts.append(note(f"Σ λ {term} with λ = {numbers(np.asarray(form.weights), 8)}"))
     if reads_samples(form):
         parts.append(note("Its entries need a pass over the samples; dense() computes them."))

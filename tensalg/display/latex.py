@@ -5,6 +5,8 @@ import math
 from typing import Any
 
 import numpy as np
+import sympy
+from sympy.concrete.expr_with_limits import ExprWithLimits
 
 from ..backends.latex import as_text, latex
 from ..backends.numeric import Array
@@ -97,6 +99,13 @@ def _distinct_entries(entries: Array) -> str:
     return _lines([table] * bool(rows) + [as_text(caption)])
 
 
+def _coefficient(weight: Any) -> str:
+    """In brackets if it would otherwise seem to take in the vectors after it."""
+    if weight.is_Add or weight.has(sympy.Derivative, sympy.Mod, ExprWithLimits):
+        return rf"\left({_entry(weight)}\right)"
+    return "" if weight == 1 else _entry(weight)
+
+
 def _factored(form: CP) -> str:
     rank, order = len(form.weights), len(form.shape)
     if not rank:
@@ -104,10 +113,7 @@ def _factored(form: CP) -> str:
     total = ""
     for r, weight in enumerate(form.weights[:_MOST_TERMS]):
         is_negative = weight.could_extract_minus_sign()
-        size = -weight if is_negative else weight
-        scale = (
-            "" if size == 1 else rf"\left({_entry(size)}\right)" if size.is_Add else _entry(size)
-        )
+        scale = _coefficient(-weight if is_negative else weight)
         columns = [_column(factor[:, r], len(factor)) for factor in form.factors]
         power = rf"{columns[0]}^{{\otimes {order}}}"
         sign = " - " if is_negative else " + " * (r > 0)
