@@ -44,6 +44,11 @@ class Limits:
     exact_entries: int = 1_000_000
     exact_steps: int = 5_000_000
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not (isinstance(value, numbers.Real) and float(value) >= 0):
+            raise TypeError(f"limits.{name} must be a count, or math.inf for none, not {value!r}.")
+        object.__setattr__(self, name, value)
+
 
 limits = Limits()
 

@@ -30,6 +30,11 @@ class Settings:
 
     progress: bool = True
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if value not in (True, False):
+            raise TypeError(f"settings.{name} must be True or False, not {value!r}.")
+        object.__setattr__(self, name, value)
+
 
 settings = Settings()
 
@@ -72,6 +77,16 @@ def task(title: str) -> Iterator[None]:
         _current.task = None
         if own.bar is not None:
             own.bar.close()
+
+
+@contextlib.contextmanager
+def hidden() -> Iterator[None]:
+    """Loops within are not counted."""
+    outer, _current.task = getattr(_current, "task", None), None
+    try:
+        yield
+    finally:
+        _current.task = outer
 
 
 def counter(name: str, total: int) -> Callable[[], None]:

@@ -573,9 +573,9 @@ def _product(left: Any, right: Any) -> Any:
     for operand, form in zip((left, right), forms, strict=True):
         if form.shape and not isinstance(operand, Tensor):
             raise TypeError(
-                f"* is the tensor product here, but entrywise in NumPy, so a bare "
-                f"{type(operand).__name__} beside it is ambiguous. Wrap it in Tensor(...) or call "
-                "outer for the tensor product; call hadamard for the entrywise one."
+                "* is the tensor product here, but not in NumPy or SymPy, so a bare array, list or "
+                "matrix beside it is ambiguous. Wrap it in tensalg.Tensor(...) or call outer for "
+                "the tensor product; use hadamard for the entrywise one and @ for the matrix one."
             )
         if not form.shape and not form.exact and not form.library:
             check_finite(form.dense(), "The scalar factor")

@@ -189,3 +189,50 @@ def test_only_long_fits_show_a_bar_and_it_can_be_switched_off(data, capsys, monk
     assert "SpectralGaussianMixture" in output(quiet_seconds=0)
     monkeypatch.setattr(ta.settings, "progress", False)
     assert not output(quiet_seconds=0)
+
+
+@pytest.mark.parametrize("change", [lambda block: block[::2], lambda block: block.repeat(2, 0)])
+def test_chunks_of_another_size_than_declared_are_refused(change):
+    stale = da.from_array(X, (1000, -1)).map_blocks(change, dtype=float)
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        ta.moment(stale, 1).dense()
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        ta.SpectralGaussianMixture(3).fit(stale)
+    np.testing.assert_allclose(ta.moment(stale.compute_chunk_sizes(), 1), change(X).mean(axis=0))
+
+
+@pytest.mark.parametrize("wrap", [np.ma.asarray, da.from_array])
+def test_masked_entries_are_refused(wrap):
+    def masked(array):
+        return wrap(np.ma.masked_equal(array, array.flat[7]))
+
+    for fit in (
+        lambda: ta.SpectralGaussianMixture(3).fit(masked(X)),
+        lambda: ta.NNLift(2).fit(masked(NETWORK.X), NETWORK.y),
+        lambda: ta.NNLift(2).fit(NETWORK.X, masked(NETWORK.y)),
+        lambda: ta.SpectralLDA(3).fit(masked(COUNTS.toarray())),
+        lambda: ta.SpectralHMM(2).fit(masked(np.arange(300) % 5)),
+    ):
+        with pytest.raises(ValueError, match="masked entries"):
+            fit()
+
+
+def test_a_network_is_scored_on_stored_labels(store):
+    model = ta.NNLift(2, random_state=0).fit(NETWORK.X, NETWORK.y)
+    expected = 1 - np.mean((model.predict(NETWORK.X) - NETWORK.y) ** 2) / NETWORK.y.var()
+    assert model.score(store(NETWORK.X), store(NETWORK.y)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scheduler", ["synchronous", "threads"])
+def test_the_bar_counts_one_pass_as_one(scheduler):
+    with dask.config.set(scheduler=scheduler), progress.task("work"):
+        ta.moment(da.from_array(X, (500, -1)), 2).dense()
+        assert progress._current.task.passes == 1
+
+
+def test_settings_and_limits_refuse_other_types():
+    for options, name in ((ta.settings, "progress"), (ta.limits, "numeric_entries")):
+        before = getattr(options, name)
+        with pytest.raises(TypeError, match=name):
+            setattr(options, name, "no")
+        assert getattr(options, name) == before

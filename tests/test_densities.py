@@ -224,3 +224,16 @@ def test_formulas_that_are_no_density(pdf, words):
 def test_bad_families(action, words):
     with pytest.raises((ValueError, TypeError), match=words):
         action()
+
+
+def test_a_subclass_with_its_own_sampler_can_be_a_part():
+    class Logistic(ta.Density):
+        def __init__(self):
+            z = sympy.Symbol("z", real=True)
+            super().__init__(sympy.cosh(z / 2) ** -2, z)
+
+        def sample(self, n, rng=None):
+            return np.random.default_rng(rng).logistic(size=(n, 1))
+
+    points = ta.Independent([Logistic(), ta.Gaussian(0, 1)]).sample(20_000, rng=0)
+    np.testing.assert_allclose(points.var(axis=0), [np.pi**2 / 3, 1], rtol=0.05)

@@ -213,3 +213,12 @@ def test_terms_that_cancel_are_zero(d):
 def test_implicit_tensors_of_high_order(shape):
     T, weights, _ = planted(shape, 3, 0)
     assert ta.decompose(T, rng=1).weights == pytest.approx(weights)
+
+
+def test_operators_take_tensors_of_other_packages():
+    entries = np.arange(8.0).reshape(2, 2, 2)
+    ours, theirs = ta.Tensor(entries), pyttb.tensor(entries)
+    assert ours == theirs
+    np.testing.assert_array_equal(ours + theirs, 2 * entries)
+    with pytest.raises(TypeError, match="ambiguous"):
+        ours * theirs

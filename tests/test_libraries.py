@@ -134,3 +134,12 @@ def test_gradients_match_differences(library, loss):
             loss(*arrays[:at], arrays[at] + s, *arrays[at + 1 :]) for s in (step, -step)
         )
         assert np.vdot(np.asarray(Tensor(found)), step) == pytest.approx((ahead - behind) / 2, 1e-5)
+
+
+def test_sparse_pytorch_tensors_are_refused(library):
+    array = upload(library, ROWS)
+    if not hasattr(array, "to_sparse"):
+        pytest.skip("only PyTorch's arrays can be sparse")
+    for read in (Tensor, lambda X: ta.moment(X, 2)):
+        with pytest.raises(TypeError, match="to_dense"):
+            read(array.to_sparse())

@@ -31,6 +31,8 @@ class Library(NamedTuple):
     def of(cls, array: Any) -> "Library":
         import array_api_compat
 
+        if hasattr(array, "to_dense") and str(array.layout) != "torch.strided":
+            raise TypeError("Sparse PyTorch tensors are not supported. Call to_dense() first.")
         return cls(array_api_compat.array_namespace(array), array_api_compat.device(array))
 
     @property

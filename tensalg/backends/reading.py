@@ -26,7 +26,7 @@ class Kind(enum.Enum):
 
 
 def is_tensor_like(data: Any) -> bool:
-    """Whether `read` knows this type of object. Operators leave other types their own turn."""
+    """Whether this type of object can be read. Operators leave other types their own turn."""
     sympy = sys.modules.get("sympy")
     return (
         isinstance(data, (list, tuple, range, *NUMBERS))
@@ -35,7 +35,13 @@ def is_tensor_like(data: Any) -> bool:
         or hasattr(data, "as_integer_ratio")
         or hasattr(data, "toarray")
         or (sympy is not None and isinstance(data, sympy.Expr | sympy.NDimArray))
+        or is_foreign_tensor(data)
     )
+
+
+def is_foreign_tensor(data: Any) -> bool:
+    package = str(type(data).__module__).partition(".")[0]
+    return package in ("tensorly", "pyttb") and hasattr(data, "shape")
 
 
 def read(data: Any, any_float: bool = False) -> tuple[Array, Kind]:

@@ -56,7 +56,7 @@ class Density:
     Tensor([[t**6 - 3*t**2]])
     """
 
-    # Whether a typed formula is involved, so that there is no sampler and no known constant.
+    # Whether a typed formula is involved, so that the normalising constant is not known.
     _is_typed = False
     # Set where a size is a symbol. It then does all the work.
     _law: Law | None = None

@@ -53,7 +53,7 @@ class Independent(Density):
         return self._parts
 
     def sample(self, n: int, rng: Seed = None) -> Array:
-        """Draw n points, as an array of shape (n, d). Every part must be a named family.
+        """Draw n points, as an array of shape (n, d). Every part must have a `sample`.
 
         Examples
         --------
@@ -62,7 +62,7 @@ class Independent(Density):
         (5, 3)
         """
         n, generator = as_integer(n, "n", minimum=0), as_generator(rng)
-        if self._is_typed:
+        if not all(hasattr(part, "sample") for part in self._parts):
             raise TypeError(
                 "A typed Density cannot be sampled, and one is among the parts. Draw its columns "
                 "yourself, as with scipy.stats."

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.numeric import Array, working_dtype
+from ..backends.reading import is_foreign_tensor
 from ..checks import check_size
 from .base import Form
 from .cp import CP, share_equal
@@ -13,7 +14,7 @@ from .dense import Dense
 
 def foreign_form(data: Any) -> Form | None:
     """A copy of such a tensor. One in CP format stays factored."""
-    if str(type(data).__module__).partition(".")[0] not in ("tensorly", "pyttb"):
+    if not is_foreign_tensor(data):
         return None
     if hasattr(data, "weights") and not hasattr(data, "projections"):
         factors = data.factors if hasattr(data, "factors") else data.factor_matrices

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from ..backends.libraries import is_library_array
+from ..backends.reading import as_array
 from ..forms.promotion import as_numbers
 from ..moments.chunks import Chunks, is_dask
 from ..moments.samples import Samples
@@ -23,6 +24,10 @@ def as_flag(value: Any, name: str) -> bool:
 
 def as_numpy(data: Any) -> Any:
     """Estimators run in NumPy, and scikit-learn cannot convert every other library's arrays."""
+    data = data.compute() if is_dask(data) else data
+    if isinstance(data, np.ma.MaskedArray):
+        # scikit-learn would drop the mask, and read the values under it.
+        return as_array(data)
     return as_numbers(data) if is_library_array(data) else data
 
 
@@ -53,6 +58,7 @@ def read_matrix(
 
 
 def read_samples(estimator: BaseEstimator, X: Any, least: int = 1, fitted: bool = False) -> Samples:
+    """X, of `least` rows or more, ready for passes. If `fitted`, its columns must be the fit's."""
     return Samples(read_matrix(estimator, X, least, fitted))
 
 

@@ -4,12 +4,13 @@ import functools
 import itertools
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import progress
 from ..backends.numeric import Array
+from ..errors import ShapeError
 
 # A band that is put together from several chunks is kept below this size.
 _BAND_BYTES = 2**27
@@ -18,6 +19,13 @@ _FAN_IN = 8
 
 def is_dask(data: Any) -> bool:
     return hasattr(data, "__dask_graph__")
+
+
+class Band(NamedTuple):
+    """The delayed chunks that hold some whole rows, and the shape that Dask says they have."""
+
+    pieces: list[Any]
+    shape: tuple[int, int]
 
 
 class Chunks:
@@ -36,11 +44,15 @@ class Chunks:
             array = array.rechunk({0: tuple(cuts)}) if max(array.chunks[0]) > most else array
         ends = list(itertools.accumulate(array.chunks[0], initial=0))
         bands = zip(map(slice, ends, ends[1:]), array.to_delayed().tolist(), strict=True)
-        self._bands = [(rows, pieces) for rows, pieces in bands if rows.stop > rows.start]
+        self._bands = [
+            (rows, Band(pieces, (rows.stop - rows.start, array.shape[1])))
+            for rows, pieces in bands
+            if rows.stop > rows.start
+        ]
 
     def total(self, work: Callable[..., Any], columns: Sequence[Array], merge: Any) -> Any:
         """Merge `work(band, *its part of the columns)` over all bands."""
-        jobs = [(pieces, [column[rows] for column in columns]) for rows, pieces in self._bands]
+        jobs = [(band, [column[rows] for column in columns]) for rows, band in self._bands]
         return _computed(work, jobs, merge)
 
     def take(self, work: Callable[[Any, Array], Any], rows: slice | Array) -> list[Any]:
@@ -48,15 +60,24 @@ class Chunks:
         wanted = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
         parts = np.split(wanted, wanted.searchsorted([at.start for at, _ in self._bands[1:]]))
         pairs = zip(self._bands, parts, strict=True)
-        jobs = [(pieces, [own - at.start]) for (at, pieces), own in pairs if own.size]
+        jobs = [(band, [own - at.start]) for (at, band), own in pairs if own.size]
         return _computed(lambda band, own: [work(band, own)], jobs, list.__add__)
 
     def fetched(self, columns: Sequence[Array]) -> Iterator[list[Any]]:
         """Each band in this process, with its part of the columns."""
         import dask
 
-        for rows, pieces in self._bands:
-            yield [_joined(dask.compute(*pieces)), *(column[rows] for column in columns)]
+        for rows, (pieces, shape) in self._bands:
+            yield [_checked(dask.compute(*pieces), shape), *(column[rows] for column in columns)]
+
+
+def _checked(pieces: Sequence[Any], shape: tuple[int, int]) -> Any:
+    if (band := _joined(pieces)).shape != shape:
+        raise ShapeError(
+            f"A chunk of the Dask array has shape {band.shape}, but the array declares {shape}, "
+            "as after a map_blocks that drops or adds rows. Call its compute_chunk_sizes() first."
+        )
+    return band
 
 
 def _joined(pieces: Sequence[Any]) -> Any:
@@ -70,8 +91,10 @@ def _joined(pieces: Sequence[Any]) -> Any:
     return (np.ma.hstack if any(map(np.ma.isMA, pieces)) else np.hstack)(pieces)
 
 
-def _run(work: Callable[..., Any], arguments: list[Array], *pieces: Any) -> Any:
-    return work(_joined(pieces), *arguments)
+def _run(work: Callable[..., Any], arguments: list[Array], shape: Any, *pieces: Any) -> Any:
+    # The synchronous scheduler runs this in the caller's thread, whose bar counts whole bands.
+    with progress.hidden():
+        return work(_checked(pieces, shape), *arguments)
 
 
 def _merged(merge: Callable[[Any, Any], Any], *parts: Any) -> Any:
@@ -87,7 +110,8 @@ def _computed(work: Callable[..., Any], jobs: list[Any], merge: Callable[[Any, A
 
     shared, run, merged = constant(work), delayed(_run), delayed(functools.partial(_merged, merge))
     level = leaves = [
-        run(shared, constant(arguments) if arguments else (), *pieces) for pieces, arguments in jobs
+        run(shared, constant(arguments) if arguments else (), shape, *pieces)
+        for (pieces, shape), arguments in jobs
     ]
     while len(level) > 1:
         level = [merged(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]

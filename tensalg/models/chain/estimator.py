@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from ...backends.numeric import check_finite
 from ...checks import Seed, as_generator, as_integer, check_size, optional_module
 from ...errors import ShapeError, TensalgWarning
-from ..inputs import as_flag
+from ..inputs import as_flag, as_numpy
 from ..spectral import jittered, spectrum_doubts
 from . import em
 from .moments import Chain, distinct_triples, estimate
@@ -152,7 +152,7 @@ def _softened(rows: np.ndarray, background: np.ndarray) -> np.ndarray:
 
 def _whole_numbers(data: Any, name: str) -> np.ndarray:
     is_nested = isinstance(data, list | tuple) and len(data) > 0 and np.size(data[0]) > 1
-    values = np.asarray(data, dtype=object if is_nested else None)
+    values = np.asarray(as_numpy(data), dtype=object if is_nested else None)
     if is_nested or values.ndim not in (1, 2) or values.size != len(values):
         raise ShapeError(
             f"{name} must be one column, not of shape {values.shape}. Join several sequences end "

@@ -200,6 +200,24 @@ class NNLift(RegressorMixin, BaseEstimator):
         network = Network(read_activation(self._fitted_activation), self.A1_, self.b1_, C)
         return samples.collect(network, rows=BLOCK_ROWS).reshape(-1, *self.a2_.shape[1:])
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The coefficient of determination R² of the predictions, as in scikit-learn.
+
+        Parameters
+        ----------
+        X : array_like of shape (m, d)
+        y : array_like of shape (m,) or (m, p)
+        sample_weight : array_like of shape (m,), optional
+
+        Examples
+        --------
+        >>> import tensalg as ta
+        >>> data = ta.datasets.make_network("tanh", 4, 2, 2000, rng=0)
+        >>> ta.NNLift(2, "tanh", random_state=1).fit(data.X, data.y).score(data.X, data.y) > 0.8
+        True
+        """
+        return super().score(X, as_numpy(y), as_numpy(sample_weight))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True

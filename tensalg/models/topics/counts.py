@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from ...backends.numeric import check_finite
+from ...backends.reading import as_array
 from ...moments.rows import Rows
 
 _BLOCK_ROWS = 8192
@@ -20,7 +21,8 @@ class Documents(Rows):
         super().__init__(X, _BLOCK_ROWS)
 
     def _prepared(self, block: Any) -> scipy.sparse.csr_array:
-        return scipy.sparse.csr_array(block, dtype=float)
+        counts = block if scipy.sparse.issparse(block) else as_array(block)
+        return scipy.sparse.csr_array(counts, dtype=float)
 
 
 def check_counts(block: scipy.sparse.csr_array, whole: bool) -> None:
