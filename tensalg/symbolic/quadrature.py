@@ -118,9 +118,10 @@ def _modes(depth: Callable[[Any], Any], dim: int, rng: np.random.Generator) -> A
 
     starts = rng.normal(size=(8, dim)) * np.geomspace(0.1, 100, 4).repeat(2)[:, None]
     starts[1::2] = -starts[::2]
-    fits = sorted(map(descend, starts), key=lambda fit: fit.fun)
+    fits = list(map(descend, starts))
+    best = min(fits, key=lambda fit: fit.fun)
     # Wells often mirror one another, and may be too narrow for a random start.
-    fits += [descend(fits[0].x * signs) for signs in 1 - 2 * np.eye(dim)[:4]]
+    fits += [descend(best.x * signs) for signs in 1 - 2 * np.eye(dim)[:4]]
     fits.sort(key=lambda fit: fit.fun)
     modes = np.array([fit.x for fit in fits if fit.fun < fits[0].fun + 20])
     if not abs(modes).max() < 1e30:
@@ -138,8 +139,8 @@ def _frame(pdf: Any, variables: Symbols) -> tuple[Any, Any, float]:
 
     modes = _modes(depth, dim, rng)
     steps = np.geomspace(1e-15, 1e15, 400)
-    centre = modes[0]
-    rises = [depth(centre[:, None] + np.outer(e, steps)) - depth(centre) for e in np.eye(dim)]
+    centre, deepest = modes[0], depth(modes[0])
+    rises = [depth(centre[:, None] + np.outer(e, steps)) - deepest for e in np.eye(dim)]
     axes = np.diag([steps[np.argmax(rise > 0.5)] for rise in rises])
     z = rng.standard_t(3, size=(dim, 20_000))
     for _ in range(6):
@@ -258,8 +259,8 @@ def _polar(expr: Any, variables: Symbols) -> Polar:
 
     def evaluate(x: Any) -> tuple[Any, Any]:
         (phase,), (size,) = _program(expr, variables).logarithms(x, x.shape[1])
-        if np.isnan(size).any():
-            (phase,), (size,) = _program(_continued(expr), variables).logarithms(x, x.shape[1])
+        if np.isnan(size).any() and (continued := _continued(expr)) != expr:
+            (phase,), (size,) = _program(continued, variables).logarithms(x, x.shape[1])
         return phase, size.real
 
     return evaluate
